@@ -1,0 +1,94 @@
+"""Flags that several commands share."""
+
+import argparse
+import re
+from pathlib import Path
+from typing import Any
+
+from corrtom._core.exceptions import InputError
+from corrtom._core.wording import listing
+from corrtom._tables.read import read_errors
+from corrtom._tables.table import ErrorTable
+from corrtom.datasets._examples import EXAMPLES, load_example
+
+_REPEATED = {"action": "append", "metavar": "COLUMN"}
+_TABLE_FLAGS: dict[str, dict[str, Any]] = {
+    "target": {**_REPEATED, "help": "what was judged; repeat for several columns"},
+    "reader": {**_REPEATED, "help": "who judged it; repeat for several columns"},
+    "model": {"help": "groups readers that are samples of one thing"},
+    "cluster": {"help": "groups targets that are not independent"},
+    "error": {"help": "1 or true means wrong"},
+    "correct": {"help": "1 or true means right"},
+    "answer": {"help": "the answer given, scored against --truth"},
+    "truth": {"help": "the true answer"},
+    "values": {
+        "choices": ("error", "correct", "answer"),
+        "metavar": None,
+        "help": "the file has a column per reader, and this is what the cells hold",
+    },
+    "readers": {**_REPEATED, "help": "with --values: a reader's column (default: all others)"},
+    "wrong": {"help": "the file holds counts: wrong answers per target"},
+    "total": {"help": "with --wrong: all answers per target"},
+    "missing": {
+        "choices": ("drop", "wrong"),
+        "metavar": None,
+        "help": "leave missing answers out (the default), or count them as wrong",
+    },
+    "na_values": {"nargs": "*", "metavar": "TEXT", "help": "the texts that mean missing"},
+    "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
+}
+
+
+def add_table_flags(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group(
+        "reading the table", "A column flag defaults to the column of its own name."
+    )
+    for name, settings in _TABLE_FLAGS.items():
+        group.add_argument(_flag(name), **{"metavar": "COLUMN", **settings})
+    group.add_argument("--query", metavar="EXPR", help="keep rows where, say, \"task != 'x'\"")
+
+
+def add_output_flags(parser: argparse.ArgumentParser, *, resamples: bool = True) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, at full precision")
+    parser.add_argument("--seed", type=int, default=0, help="of the random draws (default: 0)")
+    if resamples:
+        parser.add_argument("--n-resamples", type=int, default=2000, metavar="COUNT")
+        parser.add_argument("--confidence-level", type=float, default=0.95, metavar="LEVEL")
+
+
+def resampling(arguments: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "n_resamples": arguments.n_resamples,
+        "confidence_level": arguments.confidence_level,
+        "rng": arguments.seed,
+    }
+
+
+def load_table(source: str, arguments: argparse.Namespace) -> ErrorTable:
+    given = {name: vars(arguments)[name] for name in _TABLE_FLAGS}
+    given = {name: value for name, value in given.items() if value is not None}
+    if source in EXAMPLES and not Path(source).is_file():
+        if given:
+            raise InputError(f"{source} is ready to use, and takes no {_flag(next(iter(given)))}.")
+        table = load_example(source)
+    elif not Path(source).expanduser().exists():
+        raise InputError(f"No file {source}. The examples are {listing(EXAMPLES)}.")
+    else:
+        table = read_errors(source, **given)
+    return table if arguments.query is None else table.query(arguments.query)
+
+
+def with_flags(message: str) -> str:
+    """A library's message, with its arguments spelled as flags."""
+    message = message.replace(" to from_wide or read_errors", "")
+    message = re.sub(r"na_values=\[(.*?)\]", lambda m: f"--na-values {m[1]}".strip(), message)
+    names = "|".join([*_TABLE_FLAGS, "by", "n"])
+    return re.sub(
+        rf"(?<![\w'\"])({names})=(?!=)(?=(['\d])?)",
+        lambda match: _flag(match[1]) + " " * bool(match[2]),
+        message,
+    )
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

@@ -1,0 +1,23 @@
+"""`corrtom report`."""
+
+import argparse
+from typing import Any
+
+from corrtom._cli import options
+from corrtom._display.report import Report, report
+
+
+def add_to(commands: Any) -> None:
+    summary = "what a team of these readers is worth"
+    parser = commands.add_parser("report", help=summary, description=f"Report {summary}.")
+    parser.add_argument("file", help="CSV, TSV, Parquet, JSON Lines or xlsx; or an example's name")
+    parser.add_argument("--by", action="append", metavar="COLUMN", help="add a row per group")
+    parser.add_argument("--n", type=int, help="the team's size (default: 3)")
+    options.add_output_flags(parser)
+    options.add_table_flags(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> Report:
+    table = options.load_table(arguments.file, arguments)
+    return report(table, by=arguments.by, n=arguments.n, **options.resampling(arguments))

@@ -1,0 +1,1 @@
+"""Results, exceptions and the other pieces that every part shares."""

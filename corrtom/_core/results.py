@@ -1,0 +1,102 @@
+"""The frozen result that every statistic returns, and its tables."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Mapping
+from typing import Any, dataclass_transform
+
+import numpy as np
+import pandas as pd
+
+from corrtom._core.exceptions import InputError
+from corrtom._core.wording import paragraph
+
+_SCALARS = (bool, int, float, str, int | str)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class _Frozen:
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(frozen=True, kw_only=True, repr=False, eq=False)(cls)
+
+
+class Result(_Frozen):
+    """Subclasses list their fields and say how they read; the rest is common."""
+
+    notes: tuple[str, ...] = ()
+
+    def _text(self) -> list[str]:
+        """The printed blocks: what was done, the numbers, and what they mean."""
+        raise NotImplementedError
+
+    def _tidy(self) -> pd.DataFrame:
+        return glance(self)
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    def __repr__(self) -> str:
+        notes = [paragraph(f"Note: {note}") for note in self.notes]
+        return "\n\n".join([*self._text(), *notes])
+
+    def __eq__(self, other: object) -> bool:
+        return type(self) is type(other) and _plain(self) == _plain(other)
+
+    def to_json(self) -> str:
+        """Every field at full precision. NaN is null; infinities are "Infinity", "-Infinity"."""
+        return to_json(self)
+
+
+def tidy(result: Result) -> pd.DataFrame:
+    """A result as a frame with one row per term, and the same columns for every input.
+
+    >>> import corrtom as ct
+    >>> result = ct.redundancy_curve(ct.datasets.load_example("digits"), rng=0)
+    >>> list(ct.tidy(result))
+    ['n', 'estimate', 'conf_low', 'conf_high', 'independent', 'n_targets']
+    """
+    return _checked(result)._tidy().copy()
+
+
+def glance(result: Result) -> pd.DataFrame:
+    """A result as a frame with one row: its single numbers and settings."""
+    columns = glance_columns(type(_checked(result)))
+    return pd.DataFrame([{name: getattr(result, name) for name in columns}])
+
+
+def glance_columns(kind: type[Result]) -> list[str]:
+    names = [field.name for field in dataclasses.fields(kind) if field.type in _SCALARS]
+    leading = [name for name in ("estimate", "conf_low", "conf_high") if name in names]
+    return leading + [name for name in names if name not in leading]
+
+
+def to_json(value: object) -> str:
+    return json.dumps(_plain(value), indent=2, allow_nan=False)
+
+
+def _checked(result: object) -> Result:
+    if not isinstance(result, Result):
+        raise InputError(f"Expected the result of a corrtom function; got {type(result).__name__}.")
+    return result
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Result):
+        names = [field.name for field in dataclasses.fields(value)]
+        return {name: _plain(getattr(value, name)) for name in names if name[0] != "_"}
+    if isinstance(value, pd.DataFrame):
+        return _plain(value.to_dict("records"))
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if value is None or value is pd.NA:
+        return None
+    return value if isinstance(value, bool | int | float | str) else str(value)

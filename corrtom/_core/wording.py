@@ -1,0 +1,90 @@
+"""Numbers, labels and lists as people read them. Nothing else in corrtom rounds."""
+
+import math
+import re
+import textwrap
+from collections.abc import Callable, Iterable
+
+import pandas as pd
+
+WIDTH = 88
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def number(value: float) -> str:
+    """Three significant digits or more, and never an exponent for everyday sizes."""
+    if math.isnan(value):
+        return "undefined"
+    if math.isinf(value):
+        return "infinite" if value > 0 else "minus infinity"
+    if value == 0:
+        return "0"
+    if not 1e-5 <= abs(value) < 1e9:
+        return f"{value:.2e}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+
+
+def percent(share: float) -> str:
+    if not math.isfinite(share):
+        return number(share)
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
+    return f"{number(100 * share)}%"
+
+
+def interval(low: float, high: float, level: float, show: Callable[[float], str] = number) -> str:
+    if math.isnan(low) or math.isnan(high):
+        return "no interval"
+    return f"{100 * level:g}% interval {show(low)} to {show(high)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def label_text(label: object) -> str:
+    """A label on one line; control characters in users' text must not reach a terminal."""
+    if isinstance(label, tuple):
+        return "/".join(map(label_text, label))
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], str(label))
+
+
+def quoted(label: object) -> str:
+    return f"'{textwrap.shorten(label_text(label), 80, placeholder='...')}'"
+
+
+def listing(labels: Iterable[object], most: int = 8) -> str:
+    names = list(labels)
+    shown = ", ".join(map(quoted, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def paragraph(text: str, indent: str = "", hang: str | None = None) -> str:
+    return textwrap.fill(
+        text,
+        WIDTH,
+        initial_indent=indent,
+        subsequent_indent=indent if hang is None else hang,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def cell_text(value: object) -> str:
+    return number(value) if isinstance(value, float) else label_text(value)
+
+
+def table_text(frame: pd.DataFrame) -> str:
+    """A frame in aligned columns: the first to the left, the rest to the right."""
+    rows = [list(map(label_text, frame.columns))]
+    rows += [list(map(cell_text, row)) for row in frame.itertuples(index=False)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
+        for first, *rest in rows
+    )
+
+
+def facts_text(facts: dict[str, str]) -> str:
+    width = max(map(len, facts))
+    return "\n".join(f"  {name:<{width}}  {value}" for name, value in facts.items())

@@ -1,0 +1,64 @@
+"""The report's account of the data: what was read, what looks wrong, and who the readers are."""
+
+import numpy as np
+import pandas as pd
+
+from corrtom._core.wording import counted, label_text, percent
+from corrtom._display.faults import likely_faults
+from corrtom._display.sections import Section, shortened
+from corrtom._tables.table import ErrorTable
+
+
+def data_section(table: ErrorTable) -> Section:
+    lines = [f"{repr(table).removeprefix('ErrorTable: ')}."]
+    lines += [f"{label_text(k[0].upper() + k[1:])}: {n:,}." for k, n in table.remarks.items()]
+    n_cells = table.n_targets * table.n_readers
+    if table._named and table.n_answers < n_cells:
+        lines.append(
+            f"{counted(n_cells - table.n_answers, 'pair')} of reader and target "
+            f"({percent(1 - table.n_answers / n_cells)}) have no answer, and count as neither "
+            "right nor wrong."
+        )
+    if table._cluster is None:
+        lines.append("No clusters were given, so intervals take the targets to be independent.")
+    data = {
+        "n_answers": table.n_answers,
+        "n_targets": table.n_targets,
+        "n_readers": table.n_readers,
+        "n_models": None if table._model is None else len(table._model),
+        "n_clusters": len(table._target_clusters),
+        "remarks": table.remarks,
+    }
+    return Section("data", "Data", [" ".join(lines)], data)
+
+
+def faults_section(table: ErrorTable) -> Section:
+    faults = likely_faults(table)
+    warnings: list[str | pd.DataFrame] = [f"Warning: {fault}" for fault in faults]
+    finding = "Check the warnings about the data before using these numbers." if faults else ""
+    return Section("faults", "Likely faults in the data", warnings, {"warnings": faults}, finding)
+
+
+def readers_section(table: ErrorTable) -> Section:
+    noun, sources = ("reader", table._reader) if table._named else ("model", table._model)
+    if sources is None:
+        accuracy = 1 - table._counts[0].sum() / table.n_answers
+        text = f"Counts do not say who gave which answer. {percent(accuracy)} of all are right."
+        return Section("readers", "Readers", [text], {"readers": []})
+    wrong, total = table._tally(sources)
+    answered = total if table._named else np.bincount(table._model_cells.source.codes)
+    readers = pd.DataFrame(
+        {
+            noun: sources.labels,
+            "accuracy": 1 - wrong / total,
+            "answered": answered / table.n_targets,
+            "n_answers": total,
+        }
+    )
+    ranked = readers.sort_values("accuracy", ascending=False, kind="stable")
+    shown = ranked.assign(
+        accuracy=ranked.accuracy.map(percent),
+        answered=ranked.answered.map(percent),
+        n_answers=ranked.n_answers.map("{:,}".format),
+    ).rename(columns={"answered": "targets answered", "n_answers": "answers"})
+    return Section("readers", "Readers", shortened(shown, f"{noun}s"), {"readers": readers})

@@ -1,0 +1,1 @@
+"""The error table, and every way of making one."""

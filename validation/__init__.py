@@ -1,0 +1,1 @@
+"""Studies and benchmarks. Each runs as `python -m validation.NAME` and rewrites its own page."""

@@ -1,0 +1,66 @@
+"""What the studies share: seeds, parallel runs, timing, and the page that each one writes."""
+
+import os
+import platform
+import sys
+import time
+import zlib
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from joblib import Parallel, delayed
+
+RESULTS = Path(__file__).parent / "results"
+
+
+def seeded(*names):
+    """A generator fixed by what it is for, so that no study has a seed to choose."""
+    return np.random.default_rng(zlib.crc32(repr(names).encode()))
+
+
+def in_parallel(function, cases):
+    return Parallel(n_jobs=-1)(delayed(function)(case) for case in cases)
+
+
+def timed(function, repeats=3):
+    """The best wall time of a few calls, and the last call's value."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        value = function()
+        times.append(time.perf_counter() - start)
+    return min(times), value
+
+
+def data_folder():
+    folder = os.environ.get("CORRTOM_DATA")
+    return Path(folder) if folder else None
+
+
+def markdown(frame, digits=3):
+    def cell(value):
+        if isinstance(value, float):
+            return "" if np.isnan(value) else f"{value:.{digits}f}"
+        return str(value)
+
+    rows = [list(frame.columns), ["---"] * frame.shape[1], *frame.itertuples(index=False)]
+    return "\n".join("| " + " | ".join(map(cell, row)) + " |" for row in rows)
+
+
+def machine(*packages):
+    versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "pandas", *packages))
+    return (
+        f"Measured on {os.cpu_count()} {platform.machine()} cores under {platform.system()}, "
+        f"with Python {platform.python_version()}, {versions}."
+    )
+
+
+def publish(title, blocks, targets=None):
+    """Write and print the running study's page. `targets` maps each aim to whether it was met."""
+    name = Path(sys.argv[0]).stem
+    aims = [f"- {'Met' if met else '**Missed**'}: {aim}" for aim, met in (targets or {}).items()]
+    parts = [f"# {title}", f"Written by `python -m validation.{name}`.", "\n".join(aims), *blocks]
+    page = "\n\n".join(part.strip() for part in parts if part) + "\n"
+    (RESULTS / f"{name}.md").write_text(page, encoding="utf-8")
+    print(page)
