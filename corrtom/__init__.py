@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from corrtom._core.exceptions import InputError, ReliabilityWarning, UndefinedWarning
+from corrtom._core.exceptions import InputError, ReliabilityWarning, SolverError, UndefinedWarning
 from corrtom._core.results import glance, tidy
 from corrtom._display.report import report
 from corrtom._stats.bootstrap import cluster_bootstrap
@@ -16,6 +16,15 @@ from corrtom._tables.long import as_errors
 from corrtom._tables.read import read_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.wide import from_wide
+from corrtom._theory.benefits import as_benefit, mobius, modularity, unit_benefit
+from corrtom._theory.bounds import benefit_bounds
+from corrtom._theory.counts import count_benefit
+from corrtom._theory.dependence import is_associated, is_mtp2
+from corrtom._theory.laws import empirical_law, expected_benefit, independent_law, shared_law
+from corrtom._theory.proposition3 import prop3_check
+from corrtom._theory.sweep import thm2_sweep
+from corrtom._theory.theorem1 import cor1_check, thm1_check
+from corrtom._theory.theorem2 import thm2_check
 
 if TYPE_CHECKING:
     from corrtom import datasets as datasets
@@ -24,20 +33,38 @@ __all__ = [
     "ErrorTable",
     "InputError",
     "ReliabilityWarning",
+    "SolverError",
     "UndefinedWarning",
+    "as_benefit",
     "as_errors",
+    "benefit_bounds",
     "by",
     "cluster_bootstrap",
     "compare",
+    "cor1_check",
+    "count_benefit",
+    "empirical_law",
+    "expected_benefit",
     "from_counts",
     "from_wide",
     "glance",
+    "independent_law",
+    "is_associated",
+    "is_mtp2",
     "joint_failure",
+    "mobius",
+    "modularity",
     "n_eff",
+    "prop3_check",
     "read_errors",
     "redundancy_curve",
     "report",
+    "shared_law",
+    "thm1_check",
+    "thm2_check",
+    "thm2_sweep",
     "tidy",
+    "unit_benefit",
 ]
 
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+import subprocess
 import sys
 import time
 import zlib
@@ -31,6 +32,14 @@ def timed(function, repeats=3):
         value = function()
         times.append(time.perf_counter() - start)
     return min(times), value
+
+
+def peak_memory(code):
+    """Gigabytes resident at the peak of a new Python process that runs this code (Linux only)."""
+    # Not getrusage, whose peak a child inherits from its parent.
+    probe = f"{code}\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    run = subprocess.run([sys.executable, "-c", probe], capture_output=True, text=True, check=True)
+    return int(run.stdout.split()[-1]) * 1024 / 1e9
 
 
 def data_folder():

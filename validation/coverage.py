@@ -130,7 +130,7 @@ def study(setting):
             for name, (estimate, low, high) in limits(
                 a, b, method=method, rng=rng, **options
             ).items():
-                if not np.isnan(estimate):
+                if not (np.isnan(estimate) and np.isnan(low)):
                     is_outside = estimate < low or estimate > high
                     rows.append((method, name, low <= truth[name] <= high, is_outside))
     frame = pd.DataFrame(rows, columns=["method", "statistic", "coverage", "outside"])
@@ -156,8 +156,8 @@ def main():
             f"Each row is {N_TABLES:,} simulated tables with {N_RESAMPLES:,} resamples, so a figure "
             "has a standard error near 0.007. The truth comes from quadrature over every trio. "
             "`expected` is the expected number of joint failures. `compare` sets each table against "
-            "slightly better readers on the same targets. A table whose estimate is undefined is "
-            "not counted; one that gets no interval counts as a miss.",
+            "slightly better readers on the same targets. A table with neither estimate nor "
+            "interval is not counted; an estimate without an interval counts as a miss.",
             "## The default method",
             table(results, "bayes"),
             "## The percentile bootstrap",

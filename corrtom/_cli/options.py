@@ -56,6 +56,11 @@ def add_output_flags(parser: argparse.ArgumentParser, *, resamples: bool = True)
         parser.add_argument("--confidence-level", type=float, default=0.95, metavar="LEVEL")
 
 
+def given(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those of these flags that the user set, so that the library's defaults apply to the rest."""
+    return {name: vars(arguments)[name] for name in names if vars(arguments)[name] is not None}
+
+
 def resampling(arguments: argparse.Namespace) -> dict[str, Any]:
     return {
         "n_resamples": arguments.n_resamples,
@@ -65,16 +70,15 @@ def resampling(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def load_table(source: str, arguments: argparse.Namespace) -> ErrorTable:
-    given = {name: vars(arguments)[name] for name in _TABLE_FLAGS}
-    given = {name: value for name, value in given.items() if value is not None}
+    flags = given(arguments, *_TABLE_FLAGS)
     if source in EXAMPLES and not Path(source).is_file():
-        if given:
-            raise InputError(f"{source} is ready to use, and takes no {_flag(next(iter(given)))}.")
+        if flags:
+            raise InputError(f"{source} is ready to use, and takes no {_flag(next(iter(flags)))}.")
         table = load_example(source)
     elif not Path(source).expanduser().exists():
         raise InputError(f"No file {source}. The examples are {listing(EXAMPLES)}.")
     else:
-        table = read_errors(source, **given)
+        table = read_errors(source, **flags)
     return table if arguments.query is None else table.query(arguments.query)
 
 

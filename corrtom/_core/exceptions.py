@@ -14,6 +14,10 @@ class UnsupportedTable(InputError):
     """A valid table is too small, or of the wrong kind, for the statistic asked of it."""
 
 
+class SolverError(RuntimeError):
+    """A numerical solver gave no answer that could be verified. It says nothing about the data."""
+
+
 class UndefinedWarning(UserWarning):
     """Valid data leave a statistic undefined, so it is NaN. The message says why."""
 

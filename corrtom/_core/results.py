@@ -12,7 +12,7 @@ import pandas as pd
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import paragraph
 
-_SCALARS = (bool, int, float, str, int | str)
+_SCALARS = (bool, int, float, str, int | str, bool | None)
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True)

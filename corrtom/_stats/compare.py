@@ -14,7 +14,7 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import counted, facts_text, interval, listing, number, paragraph, percent
 from corrtom._stats.redundancy import joint_failure, n_eff
-from corrtom._stats.resampling import Resampling, Sums, intervals
+from corrtom._stats.resampling import Resampling, Sums, design_effect, intervals
 from corrtom._stats.team_sums import JOINT, N_EFF, Teams
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -95,21 +95,24 @@ def compare(
             f"The tables share no cluster or target to pair on: a has {listing(labels_a, 3)} and "
             f"b has {listing(labels_b, 3)}."
         )
+    size = _paired_design_effect(*teams)
     side_a, side_b = (
-        _side(team, option, shared).only(_STATISTICS[statistic])
+        _side(team, option, shared, size).only(_STATISTICS[statistic])
         for team, option in zip(teams, chosen, strict=True)
     )
-    limits = intervals(difference(side_a, side_b), settings)
+    limits = intervals(_difference(side_a, side_b), settings)
     a, b = float(side_a.estimates()[0]), float(side_b.estimates()[0])
     n_dropped = len(labels_a) + len(labels_b) - 2 * len(shared)
-    notes = limits.notes
+    notes, fields = limits.notes, limits.fields()
+    if a == b == math.inf:
+        fields |= {"conf_low": -math.inf, "conf_high": math.inf}
     if math.isnan(a - b):
         notes += (undefined(f"{number(a)} less {number(b)} has no value; compare joint_failure."),)
     if n_dropped:
         message = f"Left out: {counted(n_dropped, 'cluster')} that only one table can score."
         notes += (unreliable(message) if n_dropped > len(shared) / 10 else message,)
     return Comparison(
-        **limits.fields(),
+        **fields,
         estimate_a=a,
         estimate_b=b,
         term=statistic.__name__,
@@ -121,8 +124,8 @@ def compare(
     )
 
 
-def difference(a: Sums, b: Sums) -> Sums:
-    """a - b for sums over the same clusters, with each pairing of the sides' pseudo-clusters."""
+def _difference(a: Sums, b: Sums) -> Sums:
+    """a - b over the same clusters. Either side may be all wrong, all right, or split."""
     width = a.totals.shape[1]
     is_sparse = sparse.issparse(a.totals) or sparse.issparse(b.totals)
     totals = (
@@ -134,11 +137,20 @@ def difference(a: Sums, b: Sums) -> Sums:
     def evaluate(sums: FloatArray) -> FloatArray:
         return a.evaluate(sums[:, :width]) - b.evaluate(sums[:, width:])
 
-    priors = tuple(
-        (np.array([[*x, *y] for x in rows_a for y in rows_b]), weight / len(rows_b))
-        for (rows_a, weight), (rows_b, _) in zip(a.priors, b.priors, strict=True)
-    )
-    return Sums(totals, evaluate, priors)
+    (extreme_a, _), (split_a, _) = a.priors
+    (extreme_b, _), (split_b, _) = b.priors
+    extremes = np.array([[*x, *y] for x in extreme_a for y in extreme_b])
+    splits = np.block([[split_a, 0 * split_b], [0 * split_a, split_b]])
+    return Sums(totals, evaluate, ((extremes, 0.25), (splits, 0.5)))
+
+
+def _paired_design_effect(a: Teams, b: Teams) -> float | None:
+    """That of the difference in error rates, which pairing frees of most that clusters share."""
+    in_b = b.table._target.labels[b.usable].get_indexer(a.table._target.labels[a.usable])
+    if np.mean(in_b >= 0) < 0.5:
+        return None
+    gaps = a.per_target[0] - b.per_target[0][in_b]
+    return design_effect(a.clusters.codes[in_b >= 0], gaps[in_b >= 0])
 
 
 def _with_defaults(statistic: Callable[..., Any], options: Mapping[str, Any]) -> dict[str, Any]:
@@ -156,14 +168,14 @@ def _teams(table: ErrorTable, options: dict[str, Any]) -> Teams:
     return Teams.checked(table, options["n"], options["fails"], options["team"])
 
 
-def _side(teams: Teams, options: dict[str, Any], shared: pd.Index) -> Sums:
+def _side(teams: Teams, options: dict[str, Any], shared: pd.Index, size: float | None) -> Sums:
     """One table's sums, with a row for each shared cluster in order."""
     if len(shared) < len(teams.clusters):
         table, clusters = teams.table, teams.table._target_clusters
         is_shared = shared.get_indexer(clusters.labels) >= 0
         rows = np.flatnonzero(is_shared[clusters.codes][table._target.codes])
         teams = _teams(table._take(rows), options | {"n": teams.rule.n})
-    sums = teams.sums(options["baseline"])
+    sums = teams.sums(options["baseline"], size)
     return Sums(sums.totals[teams.clusters.labels.get_indexer(shared)], sums.evaluate, sums.priors)
 
 

@@ -122,10 +122,16 @@ class Teams:
             ),
         )
 
-    def sums(self, baseline: str) -> Sums:
+    def sums(self, baseline: str, size: float | None = None) -> Sums:
+        """`size` is a pseudo-cluster's number of targets; by default the design effect."""
         checks.one_of("baseline", baseline, ("pooled", "readers"))
         error_rate, failure = self.per_target
-        size = design_effect(self.clusters.codes, error_rate)
+        size = size or design_effect(self.clusters.codes, error_rate)
+        # The split pseudo-cluster stands for disagreement not yet seen, and yields to the real.
+        is_split = (error_rate > 0) & (error_rate < 1)
+        split_size = max(
+            1, size / (1 + np.count_nonzero(np.bincount(self.clusters.codes, is_split)))
+        )
         rates = np.array([1.0, 0.0, 0.5])
         pseudo = np.column_stack([np.ones(3), rates, self.rule.independent(rates)])
         totals = cluster_totals(self.clusters.codes, [error_rate, failure])
@@ -145,7 +151,7 @@ class Teams:
             ratio = np.where(expected > 0, joint / expected, np.nan)
             return np.column_stack([joint, ratio, n_eff, rate, expected])
 
-        return Sums(totals, evaluate, ((size * pseudo[:2], 0.5), (size * pseudo[2:], 0.5)))
+        return Sums(totals, evaluate, ((size * pseudo[:2], 0.5), (split_size * pseudo[2:], 0.5)))
 
     @cached_property
     def _members(self) -> _Members:

@@ -8,6 +8,9 @@ import pandas as pd
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import listing, quoted
 
+# What R, readr and pandas call a first column of row names.
+ROW_NAMES = frozenset({"", "rownames", "row.names", "unnamed:_0", "...1"})
+
 
 def folded(name: object) -> str:
     """A header without its case, and with spaces and underscores alike."""

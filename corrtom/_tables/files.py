@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -22,6 +23,8 @@ from corrtom._tables.limits import MAX_FILE_BYTES, check_size
 
 _HEAD_ROWS = 50
 _JSON_BATCH = 100_000
+# Not splitlines(), which also breaks at separators that JSON strings may hold.
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -77,8 +80,8 @@ def read_text(file: Path) -> str:
 
 def json_lines(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object of a JSON Lines text, with its line number."""
-    for number, line in enumerate(_lines(text), start=1):
-        if line.strip():
+    for number, match in enumerate(_LINE.finditer(text), start=1):
+        if line := match[0].strip():
             try:
                 record = json.loads(line)
             except json.JSONDecodeError as error:
@@ -100,15 +103,6 @@ def _explained(file: Path) -> Iterator[None]:
         raise InputError(f"{file.name} cannot be read: {error}") from None
 
 
-def _lines(text: str) -> Iterator[str]:
-    # Not splitlines(), which also breaks at separators that JSON strings may hold.
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        yield text[start:end]
-        start = end
-
-
 def _read_parquet(file: Path) -> pd.DataFrame:
     from pyarrow import parquet
 
@@ -124,7 +118,7 @@ def _read_json(file: Path) -> pd.DataFrame:
         records = json.loads(text)
         if not all(isinstance(record, dict) for record in records):
             raise InputError(f"{file.name} must be a list of objects, one per row.")
-        return pd.DataFrame(records, dtype=object)
+        return pd.DataFrame(records, dtype=object).convert_dtypes()
     lines, batches = json_lines(text, file.name), []
     while batch := dict(islice(lines, _JSON_BATCH)):
         frame = pd.DataFrame(list(batch.values()), pd.Index(batch, name="line"), dtype=object)

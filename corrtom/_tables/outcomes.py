@@ -44,6 +44,16 @@ def read_flags(
     return np.array([*flags, BLANK], dtype=np.int8)[coded.codes]
 
 
+def complete_flags(column: pd.Series) -> BoolArray:
+    """A belief's column, in which every row must say right or wrong."""
+    flags = read_flags(column, remedy="Every column without another role is taken for a belief.")
+    if (blanks := np.flatnonzero(flags == BLANK)).size:
+        raise InputError(
+            f"Column {quoted(column.name)} is empty on {row_name(column, int(blanks[0]))}."
+        )
+    return flags == 1
+
+
 def flag_outcome(flags: IntArray, values: str) -> Outcome:
     return Outcome(wrong=flags == (1 if values == "error" else 0), blank=flags == BLANK)
 

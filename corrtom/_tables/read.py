@@ -16,12 +16,12 @@ from corrtom._tables.counts import counts_from_frame
 from corrtom._tables.files import read_frame
 from corrtom._tables.labels import NA_SPELLINGS
 from corrtom._tables.long import as_errors
+from corrtom._tables.numbers import THOUSANDS
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.wide import from_wide
 
 _ROLES = ("target", "reader", "model", "cluster", "error", "correct", "answer", "truth")
 _NUMBER = r"[-+]?(?:(?:0|[1-9]\d*)(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
-_THOUSANDS = r"[-+]?[1-9]\d{0,2},\d{3}"
 
 
 def read_errors(path: FilePath, *, sheet: str | None = None, **arguments: Any) -> ErrorTable:
@@ -63,7 +63,7 @@ def _parsed(texts: pd.Series) -> pd.Series | None:
         return texts.str.lower().eq("true")
     pointed = texts.str.replace(",", ".")
     with_comma = texts[texts.ne(pointed)]
-    may_be_thousands = len(with_comma) and with_comma.str.fullmatch(_THOUSANDS).all()
+    may_be_thousands = len(with_comma) and with_comma.str.fullmatch(THOUSANDS).all()
     if may_be_thousands or not pointed.str.fullmatch(_NUMBER).all():
         return None
     is_whole = pointed.str.fullmatch(r"-?\d{1,18}").all()

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core.exceptions import InputError, UnsupportedTable
-from corrtom._core.types import IntArray
+from corrtom._core.types import BoolArray, IntArray
 from corrtom._core.wording import counted, listing
 from corrtom._tables.columns import find_column, folded
 from corrtom._tables.labels import Coded, combine, encode, joint_codes
@@ -199,6 +199,18 @@ class ErrorTable:
         }
         kept = self._kept.take(rows).reset_index(drop=True)
         return ErrorTable(**taken, _kept=kept, _named=self._named)
+
+    def _complete_rows(self, purpose: str) -> tuple[BoolArray, IntArray]:
+        """The errors, a column per reader, on the targets that all answered; and those targets."""
+        readers = self._named_readers(purpose)
+        is_complete = self._counts[1] == len(readers)
+        if not is_complete.any():
+            raise UnsupportedTable(f"{purpose} needs targets that every reader answered; none is.")
+        rows = is_complete[self._target.codes]
+        wrong = np.empty((np.count_nonzero(is_complete), len(readers)), dtype=bool)
+        position = np.cumsum(is_complete) - 1
+        wrong[position[self._target.codes[rows]], readers.codes[rows]] = self._wrong[rows]
+        return wrong, np.flatnonzero(is_complete)
 
     def _named_readers(self, purpose: str) -> Coded:
         """The readers, for a statistic that follows each of them across targets."""

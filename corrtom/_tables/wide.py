@@ -11,7 +11,14 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import Columns, IntArray
 from corrtom._core.wording import listing, quoted
 from corrtom._tables import build
-from corrtom._tables.columns import assign_roles, find_column, folded, name_list, row_name
+from corrtom._tables.columns import (
+    ROW_NAMES,
+    assign_roles,
+    find_column,
+    folded,
+    name_list,
+    row_name,
+)
 from corrtom._tables.labels import Coded, answer_label, combine, encode, identifier
 from corrtom._tables.limits import check_size
 from corrtom._tables.outcomes import (
@@ -23,8 +30,6 @@ from corrtom._tables.outcomes import (
 )
 from corrtom._tables.table import ErrorTable
 
-# What R, readr and pandas call a first column of row names.
-_ROW_NAMES = {"", "rownames", "row.names", "unnamed:_0", "...1"}
 _NOT_A_READER = "If it is not a reader, pass it as target= or cluster=, or list the readers=."
 
 
@@ -77,7 +82,7 @@ def from_wide(
     roles = assign_roles(frame, named)
     if values == "answer" and lookup is None and "truth" not in roles:
         raise InputError(f"values='answer' needs truth=. The columns are {listing(frame.columns)}.")
-    row_names = [name for name in frame.columns[:1] if folded(name) in _ROW_NAMES]
+    row_names = [name for name in frame.columns[:1] if folded(name) in ROW_NAMES]
     reserved = {*row_names, *(name for names in roles.values() for name in names)}
     columns = _reader_columns(frame, readers, reserved)
 

@@ -1,0 +1,34 @@
+"""`corrtom thm2`."""
+
+import argparse
+from typing import Any
+
+from corrtom._cli import options
+from corrtom._core.exceptions import InputError
+from corrtom._core.results import Result
+from corrtom._tables.benefit_file import LAYOUTS, read_benefit
+from corrtom._theory.counts import count_benefit
+from corrtom._theory.sweep import thm2_sweep
+from corrtom._theory.theorem2 import thm2_check
+
+
+def add_to(commands: Any) -> None:
+    summary = "check Theorem 2 on one task, or on many random ones"
+    parser = commands.add_parser("thm2", help=summary, description=f"{summary.capitalize()}.")
+    parser.add_argument("file", nargs="?", help=f"a task: {LAYOUTS}")
+    parser.add_argument("--order", type=int, help="with a file: the rates' order (default: 1)")
+    parser.add_argument("--n-tasks", type=int, help="without a file: how many (default: 120)")
+    options.add_output_flags(parser, resamples=False)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> Result:
+    if arguments.file is None:
+        if arguments.order is not None:
+            raise InputError("--order needs a task file; the sweep draws its own orders.")
+        return thm2_sweep(**options.given(arguments, "n_tasks"), rng=arguments.seed)
+    if arguments.n_tasks is not None:
+        raise InputError("--n-tasks is for the sweep, which takes no file.")
+    values, is_counted = read_benefit(arguments.file)
+    benefit = count_benefit(values) if is_counted else values
+    return thm2_check(benefit, **options.given(arguments, "order"))

@@ -1,0 +1,1 @@
+"""Benefit functions, error laws and the theorems about them."""

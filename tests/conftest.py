@@ -1,0 +1,34 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("CORRTOM_DATA")
+    if not folder:
+        pytest.skip("CORRTOM_DATA does not name a folder of the public data files")
+    return Path(folder)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line; returns (status, standard output, standard error)."""
+    from corrtom._cli.main import main
+
+    def run(*arguments):
+        return main(list(map(str, arguments))), *capsys.readouterr()
+
+    return run

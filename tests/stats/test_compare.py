@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import corrtom as ct
+from tests.helpers import rasch_errors
+
+
+@pytest.fixture
+def pair():
+    errors = rasch_errors(np.random.default_rng(0), 1500, [-1] * 4 + [-1.3] * 4, slopes=4)
+    return errors[:, :4], errors[:, 4:]
+
+
+def test_interval_is_that_of_the_paired_differences(pair):
+    a, b = (stats.hypergeom.sf(2, 4, side.sum(axis=1), 3) for side in pair)
+    result = ct.compare(*pair, ct.joint_failure, n_resamples=10_000, rng=0)
+    assert result.estimate == pytest.approx(np.mean(a - b))
+    paired = stats.ttest_rel(a, b).confidence_interval()
+    assert (result.conf_low, result.conf_high) == pytest.approx(tuple(paired), abs=0.001)
+
+
+@pytest.mark.parametrize("baseline", ["pooled", "readers"])
+def test_clusters_are_matched_by_label_not_position(pair, baseline):
+    shuffled = ct.as_errors(pair[1]).to_frame().sample(frac=1, random_state=0)
+    plain, mixed_up = (
+        ct.compare(pair[0], b, ct.n_eff, baseline=baseline, n_resamples=200, rng=0)
+        for b in (pair[1], shuffled)
+    )
+    assert (mixed_up.conf_low, mixed_up.conf_high) == pytest.approx(
+        (plain.conf_low, plain.conf_high)
+    )
+
+
+def test_only_shared_clusters_count(pair):
+    with pytest.warns(ct.ReliabilityWarning, match="500 clusters"):
+        result = ct.compare(pair[0], pair[1][:1000], ct.n_eff, n=2, rng=0)
+    assert (result.n_clusters, result.n_dropped) == (1000, 500)
+    assert result.estimate_a == pytest.approx(ct.n_eff(pair[0][:1000], n=2).estimate)
+
+
+def test_options_b_changes_one_side(pair):
+    result = ct.compare(pair[0], pair[0], ct.joint_failure, n=2, options_b={"n": 4}, rng=0)
+    assert result.estimate_b == pytest.approx(pair[0].all(axis=1).mean())
+    assert result.conf_low > 0
+
+
+def test_two_infinite_values_have_no_difference():
+    errors = np.tile(np.eye(3), (10, 1))
+    with pytest.warns(ct.UndefinedWarning, match="has no value"):
+        assert np.isnan(ct.compare(errors, errors, ct.n_eff).estimate)
+
+
+def test_what_cannot_be_paired_is_refused(pair):
+    frame = ct.as_errors(pair[1]).to_frame()
+    clustered = frame.assign(cluster=frame.target // 10)
+    for a, b, message in [
+        (frame, frame.assign(target=frame.target + 9000), "share no cluster"),
+        (frame, clustered, "Only one"),
+        (clustered, frame.assign(cluster=frame.target % 10), "different clusters"),
+    ]:
+        with pytest.raises(ct.InputError, match=message):
+            ct.compare(a, b, ct.n_eff)
+    with pytest.raises(ct.InputError, match="cluster_bootstrap"):
+        ct.compare(*pair, np.mean)
+    with pytest.raises(ct.InputError, match="no option 'fails'"):
+        ct.compare(*pair, ct.n_eff, fails="any")

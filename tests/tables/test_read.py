@@ -1,0 +1,133 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+import corrtom as ct
+
+CLEAN = "target,reader,correct,score\n1,NA,1,0.5\n1,Zoë,0,0.25\n2,NA,0,0.75\n2,Zoë,0,1.5\n"
+EXPECTED = [[1, "NA", 0, 0.5], [1, "Zoë", 1, 0.25], [2, "NA", 1, 0.75], [2, "Zoë", 1, 1.5]]
+LINES = CLEAN.splitlines(keepends=True)
+SAVED = {
+    "clean": CLEAN.encode(),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "tabs": CLEAN.replace(",", "\t").encode(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "crlf": CLEAN.replace("\n", "\r\n").encode(),
+    "cr": CLEAN.replace("\n", "\r").encode(),
+    "title": f"Results, week 3\n\n{CLEAN}".encode(),
+    "padded title": f"Results,,,\n,,,\n{CLEAN}".encode(),
+    "sep line": f"sep=;\n{CLEAN.replace(',', ';')}".encode(),
+    "empty rows": (CLEAN.replace("\n2", "\n\n,,,\n  \n2") + "\n\n").encode(),
+    "header case and spaces": CLEAN.replace("target,reader,c", " Target , READER,C").encode(),
+    "spaces after commas": CLEAN.replace(",", ", ").encode(),
+    "write.csv": "".join(f'"{i or ""}",{line}' for i, line in enumerate(LINES)).encode(),
+    "write.table": "".join(f"{i}," * (i > 0) + line for i, line in enumerate(LINES)).encode(),
+    "trailing commas": (LINES[0] + "".join(LINES[1:]).replace("\n", ",\n")).encode(),
+    "words": CLEAN.replace(",1,0", ",TRUE,0").replace(",0,", ",no,").encode(),
+    "two files joined": "".join([*LINES[:3], LINES[0], *LINES[3:]]).encode(),
+}
+
+
+def rows(path, **arguments):
+    frame = ct.read_errors(path, **arguments).to_frame()
+    return frame[["target", "reader", "error", "score"]].values.tolist()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="errors.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def frame(saved):
+    return pd.read_csv(saved(CLEAN), keep_default_na=False)
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_file_as_people_save_it(saved, name):
+    assert rows(saved(SAVED[name])) == EXPECTED
+
+
+def test_other_formats(saved, frame, tmp_path):
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.set_index("target").to_parquet(tmp_path / "b.parquet")
+    frame.to_excel(tmp_path / "c.XLSX", startrow=2, startcol=1, index=False, engine="openpyxl")
+    saved(frame.to_json(orient="records", lines=True).encode("utf-16"), "d.jsonl")
+    saved(frame.to_json(orient="records"), "e.json")
+    saved(gzip.compress(CLEAN.encode()), "f.csv.gz")
+    for path in tmp_path.iterdir():
+        assert rows(path) == EXPECTED, path
+
+
+def test_a_workbook_with_several_sheets(frame, tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"About": ["a study"]}).to_excel(book, sheet_name="notes")
+        frame.to_excel(book, sheet_name="first")
+    assert rows(path) == EXPECTED
+    with pd.ExcelWriter(path, mode="a") as book:
+        frame.head(2).to_excel(book, sheet_name="second")
+    with pytest.raises(ct.InputError, match="several tables. Pass sheet="):
+        rows(path)
+    assert rows(path, sheet="second") == EXPECTED[:2]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a,b\n1,0\n1,1\n",
+        '"","a","b"\n"1",TRUE,FALSE\n"2",TRUE,TRUE\n',
+        "a\tb\nx\t1\t0\ny\t1\t1\n",
+        "rownames,a,b\n0,1,0\n1,1,1\n",
+        "My results\n\na;b\n1,0;0,0\n1,0;1,0\n",
+        "1,0\n1,0\n1,1\n",
+    ],
+)
+def test_wide_files(saved, text):
+    assert ct.read_errors(saved(text), values="correct").to_frame().error.tolist() == [0, 1, 0, 0]
+
+
+def test_counts_file(saved):
+    table = ct.read_errors(saved("kind,Bad,All\nx,1,4\ny,0,3\n"), wrong="bad", total="all")
+    assert (table.n_answers, table.query("kind == 'x'").n_answers) == (7, 4)
+
+
+def test_kept_columns_become_numbers_only_where_nothing_is_lost(saved):
+    text = 'target,reader,error,part,zip,cost,x\n1,a,0,1.1,01,"1,200",NA\n2,a,0,1.10,02,"3,400",2\n'
+    last = ct.read_errors(saved(text)).to_frame().iloc[-1]
+    assert last[["part", "zip", "cost", "x"]].tolist() == ["1.10", "02", "3,400", 2]
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        ("", "a.csv", "is empty"),
+        ("\n \n", "a.csv", "is empty"),
+        (LINES[0], "a.csv", "no rows"),
+        (f"Title\n\n{CLEAN}\n3,a,2,0\n", "a.csv", "line 9 has '2'"),
+        (CLEAN + "3,a\n", "a.csv", "Line 6 of a.csv has 2 cells"),
+        ("target,error,error\n1,0,0\n", "a.csv", "Two columns are called 'error'"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0", "a.csv", "not text"),
+        ("version https://git-lfs.github.com/spec/v1\n", "a.csv", "Git LFS pointer"),
+        (CLEAN, "a.parquet", "cannot be read"),
+        (CLEAN, "a.xlsx", "cannot be read"),
+        ('{"target": 1}\n{"target": \n', "a.jsonl", "Line 2 of a.jsonl is not JSON"),
+    ],
+)
+def test_unreadable_files_say_why(saved, content, name, message):
+    with pytest.raises(ct.InputError, match=message):
+        ct.read_errors(saved(content, name))
+
+
+def test_a_mistyped_argument_or_path_is_named(saved, tmp_path):
+    with pytest.raises(ct.InputError, match="takes no targets="):
+        ct.read_errors(saved(CLEAN), targets="x")
+    with pytest.raises(ct.InputError, match="No file"):
+        ct.read_errors(tmp_path / "absent.csv")
