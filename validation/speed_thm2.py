@@ -41,10 +41,11 @@ def main():
         "Speed and agreement of thm2_check",
         [
             "Ten beliefs, order 2, 49 accuracies. cvxpy solves the two curves only, with HiGHS; "
-            "`thm2_check` also finds the degree, the window and the witness.",
+            "`thm2_check` also finds the degree, the window and the witness. Times are the best of a "
+            "few runs, so they leave out the seconds that numba spends compiling on first use.",
             markdown(rows.drop(columns="gap")),
             f"The random task takes {larger[14]:.1f} s at 14 beliefs and {larger[16]:.1f} s at 16.",
-            machine("cvxpy", "highspy"),
+            machine("cvxpy", "highspy", "numba"),
         ],
         {
             f"25 times faster on every task (least {rows.ratio.min():.0f})": rows.ratio.min() >= 25,

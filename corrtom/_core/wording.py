@@ -29,6 +29,8 @@ def percent(share: float) -> str:
         return number(share)
     if 0.9995 <= share < 1:
         return "over 99.9%"
+    if 0 < share < 1e-7:
+        return "under 0.00001%"
     return f"{number(100 * share)}%"
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.wording import counted, interval, label_text, number, percent
 from corrtom._display.sections import Section, notes_of, shortened
-from corrtom._stats.redundancy import NEff, joint_failure, n_eff, redundancy_curve
+from corrtom._stats.redundancy import NOT_A_RANKING, NEff, joint_failure, n_eff, redundancy_curve
 from corrtom._tables.table import ErrorTable
 
 _Options = Mapping[str, Any]
@@ -40,7 +40,7 @@ def redundancy_section(table: ErrorTable, n: int, options: _Options) -> Section:
         f"at an error rate of {percent(worth.error_rate)}. Targets: {worth._sample()}."
     )
     if not math.isnan(worth.estimate):
-        text += f" {worth._meaning()}"
+        text += f" {NOT_A_RANKING if math.isfinite(worth.estimate) else worth._meaning()}"
     blocks: list[str | pd.DataFrame] = [text, rows]
     data: dict[str, Any] = {"n_eff": worth, "joint_failure": failures}
     notes = [worth, *failures.values()]

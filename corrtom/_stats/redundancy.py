@@ -70,7 +70,7 @@ class _TeamResult(Result):
         return {"if independent": text, "targets": self._sample()}
 
     def _baselines_differ(self) -> bool:
-        return abs(self._other_independent - self.independent) > 0.02 * self.independent
+        return abs(self._other_independent - self.independent) > 0.05 * self.independent
 
 
 class NEff(_TeamResult):

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse, special
 
 from corrtom._core import checks
 from corrtom._core.exceptions import undefined, unreliable
 from corrtom._core.types import FloatArray, IntArray, Seed
-from corrtom._tables.labels import joint_codes
 
 METHODS = ("bayes", "percentile", "bca")
 FEW_CLUSTERS = 20
@@ -236,7 +236,7 @@ def _reduced(totals: Any, rng: np.random.Generator) -> tuple[Any, FloatArray]:
     """Few rows that resample like all the clusters, and how many clusters each stands for."""
     n_clusters = totals.shape[0]
     if not sparse.issparse(totals):
-        kinds = joint_codes(totals.T)
+        kinds = _row_kinds(np.asarray(totals, dtype=float))
         counts = np.bincount(kinds)
         if len(counts) <= _MAX_ROWS:
             example = np.empty(len(counts), dtype=np.intp)
@@ -250,6 +250,16 @@ def _reduced(totals: Any, rng: np.random.Generator) -> tuple[Any, FloatArray]:
     if sparse.issparse(totals) and totals.nnz > 0.02 * np.prod(totals.shape):
         totals = totals.toarray()
     return totals, np.ones(totals.shape[0])
+
+
+def _row_kinds(rows: FloatArray) -> IntArray:
+    """One code for each distinct row, through a 64-bit hash: far quicker than sorting rows."""
+    key = np.zeros(len(rows), dtype=np.uint64)
+    for column in rows.T:
+        key ^= column.view(np.uint64)
+        key *= np.uint64(0x9E3779B97F4A7C15)
+        key ^= key >> np.uint64(29)
+    return pd.factorize(key)[0]
 
 
 def _batches(count: int, width: int) -> Iterator[int]:

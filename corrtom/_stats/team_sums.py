@@ -129,9 +129,8 @@ class Teams:
         size = size or design_effect(self.clusters.codes, error_rate)
         # The split pseudo-cluster stands for disagreement not yet seen, and yields to the real.
         is_split = (error_rate > 0) & (error_rate < 1)
-        split_size = max(
-            1, size / (1 + np.count_nonzero(np.bincount(self.clusters.codes, is_split)))
-        )
+        n_split = np.count_nonzero(np.bincount(self.clusters.codes, is_split)) if size > 1 else 0
+        split_size = max(1, size / (1 + n_split))
         rates = np.array([1.0, 0.0, 0.5])
         pseudo = np.column_stack([np.ones(3), rates, self.rule.independent(rates)])
         totals = cluster_totals(self.clusters.codes, [error_rate, failure])
@@ -151,7 +150,7 @@ class Teams:
             ratio = np.where(expected > 0, joint / expected, np.nan)
             return np.column_stack([joint, ratio, n_eff, rate, expected])
 
-        return Sums(totals, evaluate, ((size * pseudo[:2], 0.5), (split_size * pseudo[2:], 0.5)))
+        return Sums(totals, evaluate, ((size * pseudo[:2], 0.5), (split_size * pseudo[2:], 1.0)))
 
     @cached_property
     def _members(self) -> _Members:

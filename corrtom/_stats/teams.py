@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 from scipy import special
 
 from corrtom._core import checks
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._tables.labels import joint_codes
 
 _STATE_CELLS = 4_000_000
 
@@ -45,13 +45,9 @@ class Rule:
 
     def among(self, wrong: IntArray, total: IntArray) -> FloatArray:
         """For n distinct readers drawn from `total`, of whom `wrong` are wrong."""
-        kinds = joint_codes([total * (total.max() + 1) + wrong])
-        example = np.empty(kinds.max() + 1, dtype=np.intp)
-        example[kinds] = np.arange(len(kinds))
-        tails = [
-            scipy.stats.hypergeom.sf(k - 1, total[example], wrong[example], self.n)
-            for k in self.thresholds
-        ]
+        kinds, distinct = pd.factorize(total * (total.max() + 1) + wrong)
+        totals, wrongs = np.divmod(distinct, total.max() + 1)
+        tails = [scipy.stats.hypergeom.sf(k - 1, totals, wrongs, self.n) for k in self.thresholds]
         return np.mean(tails, axis=0)[kinds]
 
     def independent(self, error_rate: Any) -> FloatArray:

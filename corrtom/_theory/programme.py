@@ -20,6 +20,14 @@ MAX_BELIEFS = 16
 MAX_RATES = 1500
 LEAST, GREATEST = 1, -1
 _WIDEST_GAP = 1e-6
+_WORTH_COMPILING = 9
+_HIGHS_OPTIONS = {
+    "output_flag": False,
+    "presolve": "off",
+    "simplex_scale_strategy": 0,
+    "primal_feasibility_tolerance": 1e-9,
+    "dual_feasibility_tolerance": 1e-9,
+}
 
 
 @dataclass(frozen=True)
@@ -75,37 +83,29 @@ class Extreme:
 
 
 class Solver:
-    """One HiGHS model, kept between solves: only the rates change, so the last basis is close."""
+    """One side of the programme, kept between solves: only the rates change."""
 
     def __init__(self, task: Task, sense: int) -> None:
-        import highspy
-
-        self._task, self._sense = task, sense
+        self._task = task
         self._scale = float(np.abs(task.free).max()) or 1.0
         self._cost = sense * task.free / self._scale
         self._columns = task.rates.T
-        rows = sparse.csr_array(task.rates)
-        n_rows, n_columns = rows.shape
-        self._highs = highspy.Highs()
-        options = {"output_flag": False, "presolve": "off", "simplex_scale_strategy": 0}
-        options |= {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
-        for name, value in options.items():
-            self._highs.setOptionValue(name, value)
-        self._highs.addVars(n_columns, np.zeros(n_columns), np.full(n_columns, np.inf))
-        self._highs.changeColsCost(n_columns, np.arange(n_columns), self._cost)
-        zeros = np.zeros(n_rows)
-        self._highs.addRows(n_rows, zeros, zeros, rows.nnz, rows.indptr, rows.indices, rows.data)
+        self._method: Any
+        if task.is_counted or task.n_beliefs < _WORTH_COMPILING:
+            self._method = _Highs(self._cost, task.rates)
+        else:
+            from corrtom._theory.simplex import PatternSimplex
 
+            sets = np.flatnonzero(loads(task.n_beliefs) <= task.order)
+            self._method = PatternSimplex(self._cost, sets)
+
+    @np.errstate(invalid="ignore", over="ignore")
     def extreme(self, like: FloatArray, magnification: float = 1.0) -> Extreme:
         """The best or worst law with the same rates as `like`, checked by duality."""
         task, rates = self._task, self._task.rates @ like
-        for row, rate in enumerate((magnification * rates).tolist()):
-            self._highs.changeRowBounds(row, rate, rate)
         for _ in range(2):
-            self._highs.run()
-            solution = self._highs.getSolution()
-            law = np.maximum(solution.col_value, 0) / magnification
-            prices = np.array(solution.row_dual)
+            law, prices = self._method.solve(magnification * rates)
+            law = np.maximum(law, 0) / magnification
             miss = np.abs(task.rates @ law - rates)
             # Whatever the solver did, no law with these rates can cost less than this.
             floor = prices @ rates + (self._cost - self._columns @ prices).min()
@@ -115,9 +115,29 @@ class Solver:
                 rounding = 8 * np.spacing(np.abs(task.values).max())
                 error = (np.abs(task.fixed) + self._scale * np.abs(prices)) @ miss + rounding
                 return Extreme(float(benefit), law, float(error))
-            status = self._highs.modelStatusToString(self._highs.getModelStatus())
-            self._highs.clearSolver()  # a stale basis is the usual cause
+            self._method = _Highs(self._cost, task.rates)  # a worn basis is the usual cause
         raise SolverError(
-            f"The linear programme could not be solved reliably (solver status: {status}; "
-            f"duality gap {gap:.1e}), so there is no verdict. A lower order is better conditioned."
+            f"The linear programme could not be solved reliably (duality gap {gap:.1e}), so there "
+            "is no verdict. A lower order is better conditioned."
         )
+
+
+class _Highs:
+    def __init__(self, cost: FloatArray, rates: Any) -> None:
+        import highspy
+
+        rows = sparse.csr_array(rates)
+        n_rows, n_columns = rows.shape
+        self._model = highspy.Highs()
+        for name, value in _HIGHS_OPTIONS.items():
+            self._model.setOptionValue(name, value)
+        self._model.addVars(n_columns, np.zeros(n_columns), np.full(n_columns, np.inf))
+        self._model.changeColsCost(n_columns, np.arange(n_columns), cost)
+        zeros = np.zeros(n_rows)
+        self._model.addRows(n_rows, zeros, zeros, rows.nnz, rows.indptr, rows.indices, rows.data)
+
+    def solve(self, rates: FloatArray) -> tuple[FloatArray, FloatArray]:
+        self._model.changeRowsBounds(len(rates), np.arange(len(rates)), rates, rates)
+        self._model.run()
+        solution = self._model.getSolution()
+        return np.array(solution.col_value), np.array(solution.row_dual)

@@ -141,7 +141,7 @@ def cor1_check(benefit: Any, law_at_accuracy: Callable[[float], Any]) -> Cor1Che
         return float(values @ independent_law([1 - accuracy] * n_beliefs_of(values)))
 
     threshold, bar = _threshold(dependent), _threshold(independent)
-    edges = sorted({0.0, bar, 1.0, *sign_changes(dependent)})
+    edges = sorted({0.0, bar, 1.0, *sign_changes(np.vectorize(dependent))})
     spans = [span for span in itertools.pairwise(edges) if span[1] - span[0] > 1e-9]
     answers = {associated(law(accuracy)) for accuracy in np.arange(1, 20) / 20}
     is_associated = False if False in answers else None if None in answers else True
@@ -155,7 +155,7 @@ def cor1_check(benefit: Any, law_at_accuracy: Callable[[float], Any]) -> Cor1Che
 
 
 def _threshold(benefit_at: Callable[[float], float]) -> float:
-    return 1.0 if benefit_at(1.0) < 0 else max(sign_changes(benefit_at), default=0.0)
+    return 1.0 if benefit_at(1.0) < 0 else max(sign_changes(np.vectorize(benefit_at)), default=0.0)
 
 
 def _verdicts(

@@ -139,14 +139,14 @@ def thm2_check(benefit: Any, order: int = 1, *, accuracies: Any = None) -> Thm2C
     notes: tuple[str, ...] = ()
     if degree > order:
         task = Task.of(checked, order)
-        sides = [_Side(task, sense, grid, threshold) for sense in (LEAST, GREATEST)]
-        lower, upper = np.minimum(sides[0].curve, centre), np.maximum(sides[1].curve, centre)
-        witness = _witness(task, threshold, *sides)
+        least, most = (_Side(task, sense, grid, threshold) for sense in (LEAST, GREATEST))
+        witness = _witness(task, threshold, least, most)
+        lower, upper = np.minimum(least.curve, centre), np.maximum(most.curve, centre)
         if witness is None:
             message = "The window is narrower than numerical precision, so there is no witness."
             notes = (undefined(message),)
         else:
-            window = sides[1].crossing(), sides[0].crossing()
+            window = most.crossing(), least.crossing()
     return Thm2Check(
         certifiable=degree <= order,
         degree=degree,
@@ -163,10 +163,10 @@ def thm2_check(benefit: Any, order: int = 1, *, accuracies: Any = None) -> Thm2C
     )
 
 
-def sign_changes(function: Callable[[float], float], n_points: int = 201) -> list[float]:
-    """The accuracies, ascending, at which a function turns negative or stops being so."""
-    grid = np.linspace(0, 1, n_points)
-    is_negative = np.array([function(accuracy) < 0 for accuracy in grid])
+def sign_changes(function: Callable[[Any], Any]) -> list[float]:
+    """The accuracies, ascending, at which a vectorised function turns negative or stops being so."""
+    grid = np.linspace(0, 1, 201)
+    is_negative = function(grid) < 0
     steps = np.flatnonzero(np.diff(is_negative))
     return [_root(function, grid[i], grid[i + 1]) for i in steps]
 
@@ -174,6 +174,8 @@ def sign_changes(function: Callable[[float], float], n_points: int = 201) -> lis
 def _root(
     function: Callable[[float], float], start: float, end: float, step: float = 1e-16
 ) -> float:
+    if function(start) * function(end) > 0:  # a root at one end, which rounding moved
+        return float(min(start, end, key=lambda accuracy: abs(function(accuracy))))
     return float(scipy.optimize.brentq(function, start, end, xtol=step, maxiter=500))
 
 

@@ -1,0 +1,38 @@
+import json
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "benefit\n1\n0.5\n0.5\n-3\n",
+        "a,b,benefit\n1,1,-3\n0,0,1\n0,1,0.5\n1,0,0.5\n",
+        "A;B; Benefit\r\nFALSE;FALSE;1\r\nTRUE;FALSE;0,5\r\nFALSE;TRUE;0,5\r\nTRUE;TRUE;-3\r\n",
+        "load,benefit\n2,-3\n0,1\n1,0.5\n",
+    ],
+)
+def test_every_layout_of_a_task_gives_one_answer(cli, tmp_path, text):
+    (tmp_path / "task.csv").write_text(text)
+    status, out, _ = cli("thm2", tmp_path / "task.csv", "--json")
+    assert status == 0
+    assert json.loads(out)["window_high"] == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("value\n1\n-1\n", "needs a benefit column"),
+        ("a,b,benefit\n0,0,1\n0,0,1\n0,1,1\n1,1,-1\n", "Each pattern needs one row"),
+        ("benefit\n1\nx\n", "line 3"),
+        ("benefit\n1\n2\n", "below zero"),
+    ],
+)
+def test_a_bad_task_is_explained(cli, tmp_path, text, message):
+    (tmp_path / "task.csv").write_text(text)
+    status, _, error = cli("thm2", tmp_path / "task.csv")
+    assert status == 2 and message in error
+
+
+def test_without_a_file_it_sweeps(cli):
+    assert "on 5 of 5 tasks" in cli("thm2", "--n-tasks", 5)[1]
