@@ -7,9 +7,18 @@ from typing import TYPE_CHECKING
 from corrtom._core.exceptions import InputError, ReliabilityWarning, SolverError, UndefinedWarning
 from corrtom._core.results import glance, tidy
 from corrtom._display.report import report
+from corrtom._stats.association import association_test
+from corrtom._stats.bands import accuracy_curve
 from corrtom._stats.bootstrap import cluster_bootstrap
 from corrtom._stats.by import by
+from corrtom._stats.coherence import coherence
 from corrtom._stats.compare import compare
+from corrtom._stats.excess import excess_test
+from corrtom._stats.groups import group_test
+from corrtom._stats.irt import fit_2pl, fit_rasch
+from corrtom._stats.kish import kish_n_eff
+from corrtom._stats.mtp2 import mtp2_test
+from corrtom._stats.pairwise import pairwise
 from corrtom._stats.redundancy import joint_failure, n_eff, redundancy_curve
 from corrtom._tables.counts import from_counts
 from corrtom._tables.long import as_errors
@@ -35,26 +44,36 @@ __all__ = [
     "ReliabilityWarning",
     "SolverError",
     "UndefinedWarning",
+    "accuracy_curve",
     "as_benefit",
     "as_errors",
+    "association_test",
     "benefit_bounds",
     "by",
     "cluster_bootstrap",
+    "coherence",
     "compare",
     "cor1_check",
     "count_benefit",
     "empirical_law",
+    "excess_test",
     "expected_benefit",
+    "fit_2pl",
+    "fit_rasch",
     "from_counts",
     "from_wide",
     "glance",
+    "group_test",
     "independent_law",
     "is_associated",
     "is_mtp2",
     "joint_failure",
+    "kish_n_eff",
     "mobius",
     "modularity",
+    "mtp2_test",
     "n_eff",
+    "pairwise",
     "prop3_check",
     "read_errors",
     "redundancy_curve",

@@ -13,6 +13,7 @@ def add_to(commands: Any) -> None:
     parser.add_argument("file", help="CSV, TSV, Parquet, JSON Lines or xlsx; or an example's name")
     parser.add_argument("--by", action="append", metavar="COLUMN", help="add a row per group")
     parser.add_argument("--n", type=int, help="the team's size (default: 3)")
+    parser.add_argument("--mtp2", action="store_true", help="add the slower MTP2 test")
     options.add_output_flags(parser)
     options.add_table_flags(parser)
     parser.set_defaults(run=run)
@@ -20,4 +21,6 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     table = options.load_table(arguments.file, arguments)
-    return report(table, by=arguments.by, n=arguments.n, **options.resampling(arguments))
+    return report(
+        table, **options.given(arguments, "by", "n", "mtp2"), **options.resampling(arguments)
+    )

@@ -40,6 +40,17 @@ def interval(low: float, high: float, level: float, show: Callable[[float], str]
     return f"{100 * level:g}% interval {show(low)} to {show(high)}"
 
 
+def p_text(p_value: float) -> str:
+    if math.isnan(p_value):
+        return "no p-value"
+    return "p < 0.0001" if p_value < 1e-4 else f"p = {p_value:.2g}"
+
+
+def sample_text(n_targets: int, n_clusters: int, n_dropped: int = 0) -> str:
+    text = f"{n_targets:,}" + f" in {counted(n_clusters, 'cluster')}" * (n_clusters < n_targets)
+    return text + f" ({n_dropped:,} more had too few answers)" * (n_dropped > 0)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 

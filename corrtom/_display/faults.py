@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 import numpy as np
-import pandas as pd
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import counted, label_text, listing, percent, quoted
+from corrtom._stats.twins import twin_groups
 from corrtom._tables.labels import Coded
 from corrtom._tables.table import ErrorTable
 
@@ -20,17 +20,6 @@ def likely_faults(table: ErrorTable) -> list[str]:
     if table._named and table._reader is not None:
         faults += [*_odd_readers(table, table._reader), *_twin_readers(table, table._reader)]
     return faults
-
-
-def twin_groups(table: ErrorTable, readers: Coded) -> list[pd.Index]:
-    """Sets of readers with the same answered targets and the same errors."""
-    tags = np.random.default_rng(0).integers(2**63, size=2 * table.n_targets, dtype=np.uint64)
-    signature = np.zeros(len(readers), dtype=np.uint64)
-    np.add.at(signature, readers.codes, tags[2 * table._target.codes + table._wrong])
-    wrong, total = table._tally(readers)
-    telling = np.flatnonzero(np.minimum(wrong, total - wrong) >= _SURPRISE)
-    groups = pd.Series(telling).groupby(signature[telling], sort=False)
-    return [readers.labels[rows] for _, rows in groups if len(rows) > 1]
 
 
 def _unanimous_groups(table: ErrorTable) -> Iterator[str]:
@@ -108,7 +97,7 @@ def _odd_readers(table: ErrorTable, readers: Coded) -> Iterator[str]:
 
 
 def _twin_readers(table: ErrorTable, readers: Coded) -> Iterator[str]:
-    if groups := twin_groups(table, readers):
+    if groups := [readers.labels[rows] for rows in twin_groups(table)]:
         more = f" ({counted(len(groups) - 1, 'more such set')})" if len(groups) > 1 else ""
         yield (
             f"Readers {listing(groups[0])} make exactly the same errors{more}. Unless they are "

@@ -10,7 +10,7 @@ from corrtom._core.exceptions import UnsupportedTable, notes_only
 from corrtom._core.results import Result, to_json
 from corrtom._core.types import Columns, Seed
 from corrtom._core.wording import paragraph
-from corrtom._display import overview, teamwork
+from corrtom._display import causes, overview, teamwork
 from corrtom._display.sections import Section
 from corrtom._stats.resampling import Resampling
 from corrtom._tables.columns import name_list
@@ -46,6 +46,7 @@ def report(
     *,
     by: Columns | None = None,
     n: int | None = None,
+    mtp2: bool = False,
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     rng: Seed = None,
@@ -53,7 +54,8 @@ def report(
     """A readable account of an error table: print it, or take `.to_json()`.
 
     `by` names columns whose groups get a row each. `n` is the team's size: by default 3, or 2
-    where no target has three answers. Caveats are printed in the report, not raised as warnings.
+    where no target has three answers. `mtp2` adds that slower test. Caveats are printed in the
+    report, not raised as warnings.
     """
     table = as_errors(errors)
     settings = Resampling.checked(n_resamples, confidence_level, rng)
@@ -77,6 +79,10 @@ def report(
         if "unsupported" not in worth.data:
             sections.append(teamwork.curve_section(table, options))
             sections.append(teamwork.models_section(table, size, options))
+            sections += [
+                _or_reason(key, title, make, table, size, options)
+                for key, title, make in causes.SECTIONS[: None if mtp2 else -1]
+            ]
         if by is not None:
             sections.append(teamwork.groups_section(table, name_list(by), size, options))
     findings = [section.finding for section in sections if section.finding]

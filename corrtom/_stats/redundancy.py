@@ -1,6 +1,7 @@
 """What a team is worth: joint failure, n_eff and the redundancy curve (Proposition 3)."""
 
 import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from corrtom._core import checks
 from corrtom._core.exceptions import undefined
 from corrtom._core.results import Result
-from corrtom._core.types import Seed
+from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import (
     counted,
     facts_text,
@@ -17,9 +18,10 @@ from corrtom._core.wording import (
     number,
     paragraph,
     percent,
+    sample_text,
     table_text,
 )
-from corrtom._stats.resampling import Intervals, Resampling, Sums, intervals
+from corrtom._stats.resampling import Intervals, Resampling, intervals
 from corrtom._stats.team_sums import ERROR_RATE, INDEPENDENT, JOINT, N_EFF, RATIO, Teams
 from corrtom._stats.teams import Rule
 from corrtom._tables.long import as_errors
@@ -46,17 +48,20 @@ class _TeamResult(Result):
     method: str
     confidence_level: float
     n_resamples: int
-    # Failure under independence with the baseline that was not asked for, where it is known.
-    _other_independent: float = math.nan
+    _teams: Teams
+
+    @cached_property
+    def _other_independent(self) -> float:
+        """Failure under independence with the baseline not asked for, which only print needs."""
+        if self.baseline == "readers":
+            return float(self._teams.rule.independent(self.error_rate))
+        return self._teams.own_rates_failure().mean() if self._teams.knows_members else math.nan
 
     def _members(self) -> str:
         return counted(self.n, "different model" if self.team == "mixed" else "reader")
 
     def _sample(self) -> str:
-        text = f"{self.n_targets:,}"
-        if self.n_clusters < self.n_targets:
-            text += f" in {counted(self.n_clusters, 'cluster')}"
-        return text + (f" ({self.n_dropped:,} more had too few answers)" if self.n_dropped else "")
+        return sample_text(self.n_targets, self.n_clusters, self.n_dropped)
 
     def _baselines(self) -> tuple[str, str]:
         names = ("at the pooled error rate", "each at its own error rate")
@@ -306,12 +311,7 @@ def _estimated(
     sums = teams.sums(baseline)
     values = sums.estimates()
     limits = intervals(sums.only(*statistics), settings)
-    other = math.nan
-    if baseline == "readers":
-        other = float(teams.rule.independent(values[ERROR_RATE]))
-    elif teams.knows_members:
-        other = float(teams.own_rates_failure().mean())
-    notes = (*_undefined_notes(sums, statistics[-1]), *teams.baseline_notes(baseline))
+    notes = (*_undefined_notes(values, statistics[-1]), *teams.baseline_notes(baseline))
     return limits, {
         "n": teams.rule.n,
         "joint": float(values[JOINT]),
@@ -325,12 +325,11 @@ def _estimated(
         "method": settings.method,
         **settings.fields(),
         "notes": (*notes, *limits.notes),
-        "_other_independent": other,
+        "_teams": teams,
     }
 
 
-def _undefined_notes(sums: Sums, statistic: int) -> tuple[str, ...]:
-    values = sums.estimates()
+def _undefined_notes(values: FloatArray, statistic: int) -> tuple[str, ...]:
     if not np.isnan(values[statistic]):
         return ()
     cause = "Too few readers ever err for independent ones to fail together"

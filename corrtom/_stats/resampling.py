@@ -92,6 +92,8 @@ class Intervals:
 
 def cluster_totals(clusters: IntArray, columns: list[FloatArray]) -> FloatArray:
     """Sum each column by cluster, after a first column that counts the rows."""
+    if np.array_equal(clusters, np.arange(len(clusters))):
+        return np.array([np.ones(len(clusters)), *columns]).T
     size = np.bincount(clusters)
     return np.array([size, *(np.bincount(clusters, column) for column in columns)]).T
 

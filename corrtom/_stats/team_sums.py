@@ -84,7 +84,8 @@ class Teams:
     def per_target(self) -> tuple[FloatArray, FloatArray]:
         """Each usable target's error rate and chance that a team fails."""
         if not self.is_mixed:
-            wrong, total = (counts[self.usable] for counts in self.table._counts)
+            rows = slice(None) if self.usable.all() else self.usable
+            wrong, total = (counts[rows] for counts in self.table._counts)
             return wrong / total, self.rule.among(wrong, total)
         target, error = self._members.target, self._members.error
         error_rate = np.bincount(target, error) / np.bincount(target)
