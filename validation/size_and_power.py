@@ -159,7 +159,7 @@ def main():
             markdown(power),
         ],
         {
-            f"size at most {LARGEST_SIZE}, within Monte Carlo error (largest {held.rejects.max():.3f})": (
+            f"size at most {LARGEST_SIZE} within simulation error (largest {held.rejects.max():.3f})": (
                 held.rejects <= allowed
             ).all(),
             f"power at least {LEAST_POWER} (least {power.rejects.min():.3f})": (

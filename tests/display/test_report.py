@@ -83,3 +83,18 @@ def test_names_cannot_send_control_codes_to_a_terminal(errors):
     frame = pd.DataFrame(errors, columns=["a\x1b[2J", "b\nc", "d", "e"])
     text = str(report(ct.from_wide(frame, values="error")))
     assert "a\\x1b[2J" in text and "b\\nc" in text
+
+
+def test_the_report_names_a_planted_blind_spot_and_skips_mtp2_unless_asked():
+    rng = np.random.default_rng(0)
+    errors = rasch_errors(rng, 800, [-1.5] * 9)
+    errors[rng.random(800) < 0.15, :3] = 1
+    table = ct.from_wide(errors, values="error", models=dict(enumerate("xxxyyyzzz")))
+    text = one_line(ct.report(table, rng=0))
+    assert "The largest is x," in text and "Shared difficulty accounts for" in text
+    assert "MTP2" not in text and "MTP2" in str(ct.report(table, mtp2=True, rng=0))
+
+
+def test_a_section_that_counts_cannot_support_says_why():
+    text = one_line(ct.report(ct.from_counts([0, 0, 3, 1] * 20, [3] * 80), rng=0))
+    assert "Not available. excess_test needs to know which reader" in text
