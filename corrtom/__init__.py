@@ -4,6 +4,13 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from corrtom._certify.curves import benefit_curve
+from corrtom._certify.designs import replay_plan
+from corrtom._certify.direct import ab_test, replay_gate
+from corrtom._certify.gate import gate
+from corrtom._certify.replays import Replays, as_replays, inject, read_replays
+from corrtom._certify.simulator import Simulator
+from corrtom._certify.thresholds import break_even, threshold_probe
 from corrtom._core.exceptions import InputError, ReliabilityWarning, SolverError, UndefinedWarning
 from corrtom._core.results import glance, tidy
 from corrtom._display.report import report
@@ -37,18 +44,25 @@ from corrtom._theory.theorem2 import thm2_check
 
 if TYPE_CHECKING:
     from corrtom import datasets as datasets
+    from corrtom import sims as sims
 
 __all__ = [
     "ErrorTable",
     "InputError",
     "ReliabilityWarning",
+    "Replays",
+    "Simulator",
     "SolverError",
     "UndefinedWarning",
+    "ab_test",
     "accuracy_curve",
     "as_benefit",
     "as_errors",
+    "as_replays",
     "association_test",
     "benefit_bounds",
+    "benefit_curve",
+    "break_even",
     "by",
     "cluster_bootstrap",
     "coherence",
@@ -62,9 +76,11 @@ __all__ = [
     "fit_rasch",
     "from_counts",
     "from_wide",
+    "gate",
     "glance",
     "group_test",
     "independent_law",
+    "inject",
     "is_associated",
     "is_mtp2",
     "joint_failure",
@@ -76,18 +92,22 @@ __all__ = [
     "pairwise",
     "prop3_check",
     "read_errors",
+    "read_replays",
     "redundancy_curve",
+    "replay_gate",
+    "replay_plan",
     "report",
     "shared_law",
     "thm1_check",
     "thm2_check",
     "thm2_sweep",
+    "threshold_probe",
     "tidy",
     "unit_benefit",
 ]
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("datasets",):
+    if name in ("datasets", "sims"):
         return importlib.import_module(f"corrtom.{name}")
     raise AttributeError(f"module 'corrtom' has no attribute {name!r}")

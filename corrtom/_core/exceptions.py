@@ -14,6 +14,10 @@ class UnsupportedTable(InputError):
     """A valid table is too small, or of the wrong kind, for the statistic asked of it."""
 
 
+class MissingExtra(ImportError):
+    """An optional dependency is not installed. The message has the command."""
+
+
 class SolverError(RuntimeError):
     """A numerical solver gave no answer that could be verified. It says nothing about the data."""
 

@@ -157,6 +157,24 @@ def intervals(sums: Sums, settings: Resampling) -> Intervals:
     return Intervals(estimate, low, high, len(sizes), notes)
 
 
+def crossed_intervals(
+    first: Sums,
+    second: Sums,
+    combine: Callable[[FloatArray, FloatArray], FloatArray],
+    settings: Resampling,
+) -> Intervals:
+    """For a function of two independent samples. Only the first has pseudo-clusters."""
+    estimate = combine(first.estimates()[None], second.estimates()[None])[0]
+    sizes = min((_dense(x.totals[:, [0]]).ravel() for x in (first, second)), key=effective_clusters)
+    low, high = np.full((2, len(estimate)), np.nan)
+    if len(sizes) > 1:
+        (others,) = dirichlet_replicates(second, settings)
+        draws = [combine(own, others) for own in dirichlet_replicates(first, settings)]
+        low, high = hull(draws, small_sample_tail(settings.tail, sizes))
+    low, high = np.minimum(low, estimate), np.maximum(high, estimate)
+    return Intervals(estimate, low, high, len(sizes), cluster_notes(sizes))
+
+
 def dirichlet_replicates(sums: Sums, settings: Resampling) -> list[FloatArray]:
     """Replicates without pseudo-clusters, then with each set of them."""
     rows, counts = _reduced(sums.totals, settings.rng)

@@ -1,0 +1,96 @@
+"""Benefit against accuracy."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from corrtom._certify.designs import block_of_belief
+from corrtom._certify.simulator import Runner, Simulator, beliefs_of, check_n_plays, episode_numbers
+from corrtom._core import checks
+from corrtom._core.results import Result
+from corrtom._core.types import FloatArray, IntArray, Seed
+from corrtom._core.wording import counted, paragraph, table_text
+from corrtom._stats.resampling import Resampling, Sums, intervals
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Each episode's stake, and its gain over the passive policy at each accuracy, ascending."""
+
+    accuracies: FloatArray
+    episodes: IntArray
+    stakes: FloatArray
+    gains: FloatArray
+
+    def sums(self) -> Sums:
+        totals = np.column_stack([np.ones(len(self.stakes)), self.stakes, self.gains])
+        return Sums(totals, lambda sums: sums[:, 2:] / sums[:, 1:2])
+
+
+class BenefitCurve(Result):
+    """The result of `benefit_curve`."""
+
+    curve: pd.DataFrame
+    shared: bool
+    n_episodes: int
+    confidence_level: float
+    n_resamples: int
+    _sweep: Sweep
+
+    def _tidy(self) -> pd.DataFrame:
+        return self.curve
+
+    def _text(self) -> list[str]:
+        kind = "errors shared within blocks" if self.shared else "independent errors"
+        return [
+            f"Benefit against accuracy, with {kind}, on {counted(self.n_episodes, 'episode')}",
+            table_text(self.curve.rename(columns={"estimate": "benefit"})),
+            paragraph("0 is not acting and 1 is acting without error. break_even finds the zero."),
+        ]
+
+
+def benefit_curve(
+    simulator: Simulator,
+    accuracies: Any,
+    *,
+    blocks: Any = None,
+    episodes: Any = 2000,
+    n_jobs: int | None = None,
+    n_resamples: int = 2000,
+    confidence_level: float = 0.95,
+    rng: Seed = None,
+) -> BenefitCurve:
+    """The benefit of acting when every belief is right with each of these probabilities.
+
+    Errors are independent, except that the beliefs of a block err together: `blocks` gives each
+    belief's block, or lists each block's beliefs. A belief wrong at one accuracy is wrong at every
+    lower one, which keeps the curve smooth. Give two curves the same `rng` to pair their errors too.
+
+    >>> import corrtom as ct
+    >>> game = ct.sims.Hanabi(lives=5)
+    >>> curve = ct.benefit_curve(game, [0.7, 1], blocks=game.blocks, rng=0)
+    >>> bool(curve.curve.conf_high[0] < 0 < ct.benefit_curve(game, [0.7], rng=0).curve.conf_low[0])
+    True
+    """
+    settings = Resampling.checked(n_resamples, confidence_level, rng)
+    grid, beliefs = np.unique(checks.probabilities("accuracies", accuracies)), beliefs_of(simulator)
+    block = np.arange(len(beliefs)) if blocks is None else block_of_belief(blocks, beliefs)
+    check_n_plays(len(episode_numbers(episodes)) * len(grid))
+    runner = Runner.checked(simulator, episodes, n_jobs)
+    count = len(runner.episodes)
+    wrong = settings.rng.random((count, len(beliefs)))[:, None, block] >= grid[:, None]
+    scores = runner.play(np.repeat(np.arange(count), len(grid)), wrong.reshape(-1, len(beliefs)))
+    gains = scores.reshape(count, -1) - runner.passive[:, None]
+    sweep = Sweep(grid, runner.episodes, runner.stakes, gains)
+    limits = intervals(sweep.sums(), settings)
+    curve = {"estimate": limits.estimate, "conf_low": limits.low, "conf_high": limits.high}
+    return BenefitCurve(
+        curve=pd.DataFrame({"accuracy": grid, **curve}),
+        shared=bool(block.max() + 1 < len(beliefs)),
+        n_episodes=count,
+        **settings.fields(),
+        notes=limits.notes,
+        _sweep=sweep,
+    )

@@ -1,0 +1,177 @@
+"""What corrtom asks of a simulator, and running one with its promises checked."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from corrtom._core import checks
+from corrtom._core.exceptions import InputError
+from corrtom._core.progress import progress
+from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._core.wording import listing, number
+from corrtom._tables.columns import ROW_NAMES, folded
+from corrtom._tables.labels import identifier
+
+MAX_BELIEFS = 64
+MAX_PLAYS = 20_000_000
+RESERVED = ("episode", "role", "score")
+# Chunks depend on the work alone, never on the workers, so that a resumed run finds its own.
+_MOST_CHUNK_ROWS, _FEWEST_CHUNKS = 4096, 8
+_REPEATED_ROWS = 8
+
+
+@runtime_checkable
+class Simulator(Protocol):
+    """A task that can be replayed with chosen beliefs wrong.
+
+    An episode's number must fix all of its chance, so that two plays of it differ only by the
+    beliefs. Higher scores are better.
+    """
+
+    @property
+    def beliefs(self) -> Sequence[str]:
+        """A name for each belief."""
+
+    def play(self, episodes: IntArray, wrong: BoolArray) -> FloatArray:
+        """Each episode's score when acting, with the beliefs in its row of `wrong` mistaken."""
+
+    def passive(self, episodes: IntArray) -> FloatArray:
+        """Each episode's score without acting on any belief."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """A simulator with its two reference policies played on some episodes."""
+
+    simulator: Any
+    beliefs: tuple[str, ...]
+    episodes: IntArray
+    passive: FloatArray
+    informed: FloatArray
+    n_jobs: int | None
+
+    @classmethod
+    def checked(cls, simulator: Any, episodes: Any, n_jobs: int | None) -> "Runner":
+        beliefs, numbers = beliefs_of(simulator), episode_numbers(episodes)
+        if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+            raise InputError(f"n_jobs must be None, a count, or -1 for all cores; got {n_jobs!r}.")
+        passive = _scores(simulator, numbers, None, n_jobs)
+        informed = _scores(simulator, numbers, np.zeros((len(numbers), len(beliefs)), bool), n_jobs)
+        check_informed_is_better(informed - passive)
+        return cls(simulator, beliefs, numbers, passive, informed, n_jobs)
+
+    @property
+    def stakes(self) -> FloatArray:
+        return self.informed - self.passive
+
+    def play(self, positions: IntArray, wrong: BoolArray) -> FloatArray:
+        """Scores of the episodes at these positions. A row with no error needs no new play."""
+        scores, erring = self.informed[positions], np.flatnonzero(wrong.any(axis=1))
+        if erring.size:
+            episodes = self.episodes[positions[erring]]
+            scores[erring] = _scores(self.simulator, episodes, wrong[erring], self.n_jobs)
+        return scores
+
+
+def beliefs_of(simulator: Any) -> tuple[str, ...]:
+    if lacking := [name for name in ("beliefs", "play", "passive") if not hasattr(simulator, name)]:
+        raise InputError(
+            f"A simulator needs beliefs, play(episodes, wrong) and passive(episodes); this "
+            f"{type(simulator).__name__} lacks {listing(lacking)}."
+        )
+    if isinstance(simulator, type):
+        raise InputError(f"Pass a simulator, such as {simulator.__name__}(), and not its class.")
+    return belief_names(simulator.beliefs)
+
+
+def belief_names(beliefs: Any) -> tuple[str, ...]:
+    if isinstance(beliefs, str) or not hasattr(beliefs, "__len__"):
+        raise InputError(f"beliefs must be a list of names; got {beliefs!r}.")
+    checks.whole_number("The number of beliefs", len(beliefs), 1, MAX_BELIEFS)
+    names = tuple(str(name).strip() for name in beliefs)
+    if (repeated := pd.Series(map(identifier, names)).duplicated()).any():
+        raise InputError(f"Two beliefs are called {names[repeated.argmax()]!r}.")
+    if taken := [name for name in names if folded(name) in {*RESERVED, *ROW_NAMES}]:
+        raise InputError(
+            f"A belief cannot be called {taken[0]!r}: the table of replays needs that."
+        )
+    return names
+
+
+def episode_numbers(episodes: Any) -> IntArray:
+    if np.ndim(episodes) == 0:
+        return np.arange(checks.whole_number("episodes", episodes, 1, MAX_PLAYS))
+    numbers = np.array(episodes)
+    if numbers.ndim != 1 or not numbers.size or numbers.dtype.kind not in "iu":
+        raise InputError("episodes must be a count, or a list of whole episode numbers.")
+    if (repeated := pd.Index(numbers).duplicated()).any():
+        raise InputError(f"Episode {numbers[repeated][0]} is listed twice, and would count twice.")
+    return numbers.astype(np.int64)
+
+
+def check_n_plays(count: int) -> None:
+    if count > MAX_PLAYS:
+        raise InputError(
+            f"That is {count:,} plays, and the limit is {MAX_PLAYS:,}. Use fewer episodes or patterns."
+        )
+
+
+def check_informed_is_better(stakes: FloatArray) -> None:
+    """Benefit is a share of the informed policy's gain, so that gain must be clear."""
+    count = len(stakes)
+    margin = special.stdtrit(count - 1, 0.975) * stakes.std(ddof=1) / count**0.5 if count > 1 else 0
+    if stakes.mean() <= margin:
+        raise InputError(
+            f"The informed policy is not clearly better than the passive one: it gains "
+            f"{number(stakes.mean())}, give or take {number(margin)}, so benefit has no scale. "
+            "Check that higher scores are better, or play more episodes."
+        )
+
+
+def _scores(simulator: Any, episodes: IntArray, wrong: Any, n_jobs: int | None) -> FloatArray:
+    from joblib import Parallel, delayed
+
+    def task(rows: Any) -> Any:
+        return delayed(_called)(simulator, episodes[rows], None if wrong is None else wrong[rows])
+
+    size = min(_MOST_CHUNK_ROWS, max(256, -(-len(episodes) // _FEWEST_CHUNKS)))
+    chunks = [slice(start, start + size) for start in range(0, len(episodes), size)]
+    # A few rows again, in another order and company, show chance that the episode does not fix.
+    again = np.unique(np.linspace(0, len(episodes) - 1, _REPEATED_ROWS).astype(int))[::-1]
+    played = Parallel(n_jobs, return_as="generator")(map(task, [*chunks, again]))
+    *parts, repeats = progress(played, "playing", len(chunks) + 1)
+    scores = np.concatenate(parts)
+    tolerance = 1e-6 * np.abs(scores).mean()
+    if (differs := np.flatnonzero(np.abs(scores[again] - repeats) > tolerance)).size:
+        row = again[differs[0]]
+        raise InputError(
+            f"The simulator is not repeatable: {'passive' if wrong is None else 'play'} scored "
+            f"episode {episodes[row]} as {scores[row]:g} and then {repeats[differs[0]]:g}. Seed each "
+            "episode's chance from its own number, as numpy.random.default_rng(episode) does."
+        )
+    return scores
+
+
+def _called(simulator: Any, episodes: IntArray, wrong: Any) -> FloatArray:
+    name = "passive" if wrong is None else "play"
+    arguments = [episodes.copy()] if wrong is None else [episodes.copy(), wrong.copy()]
+    returned = getattr(simulator, name)(*arguments)
+    try:
+        scores = np.array(returned, dtype=float)
+    except (TypeError, ValueError):
+        raise InputError(f"The simulator's {name} must return numbers, one per episode.") from None
+    if scores.shape != episodes.shape:
+        raise InputError(
+            f"The simulator's {name} must return one score per episode, of shape {episodes.shape}; "
+            f"it returned shape {scores.shape}."
+        )
+    if (bad := np.flatnonzero(~np.isfinite(scores))).size:
+        raise InputError(
+            f"The simulator's {name} scored episode {episodes[bad[0]]} as {scores[bad[0]]}."
+        )
+    return scores

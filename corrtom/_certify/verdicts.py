@@ -1,0 +1,33 @@
+"""A benefit with its interval, and the decision that follows."""
+
+from corrtom._core.results import Result
+from corrtom._core.wording import interval, number
+
+MEANINGS = {
+    "act": "Acting is clearly better than not acting.",
+    "defer": "Acting is clearly worse than not acting.",
+    "undecided": "These data do not show whether acting helps.",
+}
+
+
+class Decision(Result):
+    """Benefit is 0 for the passive policy and 1 for the informed one."""
+
+    estimate: float
+    conf_low: float
+    conf_high: float
+    verdict: str
+    confidence_level: float
+    n_resamples: int
+
+    def _facts(self) -> dict[str, str]:
+        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
+        return {
+            "verdict": self.verdict,
+            "benefit": f"{number(self.estimate)} ({limits})",
+            "": "0 is not acting, 1 is acting without error",
+        }
+
+
+def verdict_of(low: float, high: float) -> str:
+    return "act" if low > 0 else "defer" if high < 0 else "undecided"

@@ -1,0 +1,1 @@
+"""Task assignment with hidden rules."""

@@ -1,0 +1,1 @@
+"""Level-Based Foraging with hidden levels."""

@@ -1,0 +1,1 @@
+"""Hanabi with hidden dialects."""
