@@ -13,6 +13,7 @@ from corrtom._certify.simulator import Simulator
 from corrtom._certify.thresholds import break_even, threshold_probe
 from corrtom._core.exceptions import InputError, ReliabilityWarning, SolverError, UndefinedWarning
 from corrtom._core.results import glance, tidy
+from corrtom._display.plots import plot
 from corrtom._display.report import report
 from corrtom._stats.association import association_test
 from corrtom._stats.bands import accuracy_curve
@@ -90,6 +91,7 @@ __all__ = [
     "mtp2_test",
     "n_eff",
     "pairwise",
+    "plot",
     "prop3_check",
     "read_errors",
     "read_replays",

@@ -1,5 +1,6 @@
 """What the studies share: seeds, parallel runs, timing, and the page that each one writes."""
 
+import json
 import os
 import platform
 import subprocess
@@ -8,9 +9,11 @@ import time
 import zlib
 from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
+from matplotlib.figure import Figure
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -65,9 +68,40 @@ def machine(*packages):
     )
 
 
-def publish(title, blocks, targets=None):
+class Claim(NamedTuple):
+    """Evidence on a row of the paper's Table 1; `agrees` is None where we lack the data."""
+
+    row: str
+    evidence: str
+    paper: str
+    ours: str
+    agrees: bool | None
+    # Whether rules or constants were chosen with this figure of the paper's in view.
+    calibrated: bool = False
+
+
+def with_interval(result, digits=3):
+    return f"{result.estimate:.{digits}f} ({result.conf_low:.{digits}f} to {result.conf_high:.{digits}f})"
+
+
+def panels(count):
+    return Figure((4.6 * count, 3.7), layout="constrained").subplots(1, count, squeeze=False)[0]
+
+
+def saved(ax, name):
+    """Write the axes' figure beside the pages, and return the Markdown that shows it."""
+    ax.figure.savefig(RESULTS / f"{name}.png", dpi=90, metadata={"Software": None})
+    return f"![{name}]({name}.png)"
+
+
+def publish(title, blocks, targets=None, claims=()):
     """Write and print the running study's page. `targets` maps each aim to whether it was met."""
     name = Path(sys.argv[0]).stem
+    if claims:
+        rows = [claim._asdict() for claim in claims]
+        (RESULTS / f"{name}.json").write_text(
+            json.dumps(rows, indent=1, default=bool) + "\n", "utf-8"
+        )
     aims = [f"- {'Met' if met else '**Missed**'}: {aim}" for aim, met in (targets or {}).items()]
     parts = [f"# {title}", f"Written by `python -m validation.{name}`.", "\n".join(aims), *blocks]
     page = "\n\n".join(part.strip() for part in parts if part) + "\n"

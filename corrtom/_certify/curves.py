@@ -70,8 +70,8 @@ def benefit_curve(
 
     >>> import corrtom as ct
     >>> game = ct.sims.Hanabi(lives=5)
-    >>> curve = ct.benefit_curve(game, [0.7, 1], blocks=game.blocks, rng=0)
-    >>> bool(curve.curve.conf_high[0] < 0 < ct.benefit_curve(game, [0.7], rng=0).curve.conf_low[0])
+    >>> alone, shared = (ct.benefit_curve(game, [0.65], blocks=b, rng=0) for b in (None, game.blocks))
+    >>> bool(shared.curve.conf_high[0] < 0 < alone.curve.conf_low[0])
     True
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)

@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from corrtom._cli import report, thm2
+from corrtom._cli import gate, report, simulate, thm2
 from corrtom._cli.options import with_flags
-from corrtom._core.exceptions import InputError, SolverError, notes_only
+from corrtom._core.exceptions import InputError, MissingExtra, SolverError, notes_only
 
 BAD_INPUT = 2
 NOT_ACT = 3
@@ -21,15 +21,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"corrtom {version('corrtom')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (report, thm2):
+    for command in (report, gate, thm2, simulate):
         command.add_to(commands)
     arguments = parser.parse_args(argv)
     try:
         with notes_only():
             result = arguments.run(arguments)
-    except (InputError, SolverError) as error:
+    except (InputError, MissingExtra, SolverError) as error:
         print(f"corrtom: {with_flags(str(error))}", file=sys.stderr)
-        return BAD_INPUT if isinstance(error, InputError) else 1
+        return 1 if isinstance(error, SolverError) else BAD_INPUT
     except KeyboardInterrupt:
         return 130
     _show(result.to_json() if arguments.json else str(result))

@@ -44,7 +44,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
         "reading the table", "A column flag defaults to the column of its own name."
     )
     for name, settings in _TABLE_FLAGS.items():
-        group.add_argument(_flag(name), **{"metavar": "COLUMN", **settings})
+        group.add_argument(flag(name), **{"metavar": "COLUMN", **settings})
     group.add_argument("--query", metavar="EXPR", help="keep rows where, say, \"task != 'x'\"")
 
 
@@ -73,7 +73,7 @@ def load_table(source: str, arguments: argparse.Namespace) -> ErrorTable:
     flags = given(arguments, *_TABLE_FLAGS)
     if source in EXAMPLES and not Path(source).is_file():
         if flags:
-            raise InputError(f"{source} is ready to use, and takes no {_flag(next(iter(flags)))}.")
+            raise InputError(f"{source} is ready to use, and takes no {flag(next(iter(flags)))}.")
         table = load_example(source)
     elif not Path(source).expanduser().exists():
         raise InputError(f"No file {source}. The examples are {listing(EXAMPLES)}.")
@@ -89,10 +89,10 @@ def with_flags(message: str) -> str:
     names = "|".join([*_TABLE_FLAGS, "by", "n"])
     return re.sub(
         rf"(?<![\w'\"])({names})=(?!=)(?=(['\d])?)",
-        lambda match: _flag(match[1]) + " " * bool(match[2]),
+        lambda match: flag(match[1]) + " " * bool(match[2]),
         message,
     )
 
 
-def _flag(name: str) -> str:
+def flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"

@@ -1,6 +1,7 @@
 """The frozen result that every statistic returns, and its tables."""
 
 import dataclasses
+import html
 import json
 import math
 from collections.abc import Mapping
@@ -41,6 +42,9 @@ class Result(_Frozen):
     def __repr__(self) -> str:
         notes = [paragraph(f"Note: {note}") for note in self.notes]
         return "\n\n".join([*self._text(), *notes])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
     def __eq__(self, other: object) -> bool:
         return type(self) is type(other) and _plain(self) == _plain(other)

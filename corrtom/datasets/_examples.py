@@ -3,24 +3,30 @@
 from pathlib import Path
 from typing import Any
 
+from corrtom._certify.replays import read_replays
 from corrtom._core import checks
 from corrtom._tables.read import read_errors
-from corrtom._tables.table import ErrorTable
 
-EXAMPLES = ("digits",)
+EXAMPLES = ("digits", "hanabi")
+REPLAY_EXAMPLES = ("hanabi-replays",)
 
 
-def load_example(name: str) -> ErrorTable:
-    """A bundled error table.
+def load_example(name: str) -> Any:
+    """A bundled error table, or bundled replays.
 
     "digits" holds out-of-fold answers of five scikit-learn model families, four seeds each, on
-    1,797 handwritten digits (Alpaydin and Kaynak 1998, CC BY 4.0).
+    1,797 handwritten digits (Alpaydin and Kaynak 1998, CC BY 4.0). "hanabi" holds the errors of
+    Hanabi's Bayesian module on 250 games, and "hanabi-replays" the replays that `gate` needs for it.
 
     >>> import corrtom as ct
     >>> ct.datasets.load_example("digits")
     ErrorTable: 35,940 answers, 1,797 targets, 20 readers, 5 models
     """
-    checks.one_of("name", name, EXAMPLES)
+    checks.one_of("name", name, (*EXAMPLES, *REPLAY_EXAMPLES))
+    if name == "hanabi":
+        return read_errors(example_path("hanabi.csv"), values="error", target="episode")
+    if name == "hanabi-replays":
+        return read_replays(example_path("hanabi-replays.csv.gz"))
     path = example_path(f"{name}.csv")
     with path.open(encoding="utf-8") as file:
         _target, _truth, *readers = file.readline().strip().split(",")

@@ -6,7 +6,15 @@ import numpy as np
 from corrtom._core.bits import Words
 from corrtom._core.types import FloatArray, IntArray
 from corrtom.sims.assignment import _rules as rules
-from corrtom.sims.assignment._rules import COUNT_OF, FIRST_OF, IDLE, SHIFT, TYPE_OF, WORKERS, Features
+from corrtom.sims.assignment._rules import (
+    COUNT_OF,
+    FIRST_OF,
+    IDLE,
+    SHIFT,
+    TYPE_OF,
+    WORKERS,
+    Features,
+)
 
 
 @numba.njit(cache=True)
@@ -14,7 +22,11 @@ def play_episodes(
     truth: IntArray, beliefs: IntArray, chance: Words, features: Features
 ) -> tuple[FloatArray, IntArray, FloatArray]:
     """Each episode's score, and each worker's task and satisfaction in its last round."""
-    scores, tasks, felt = np.zeros(len(truth)), np.empty(truth.shape, np.int64), np.zeros(truth.shape)
+    scores, tasks, felt = (
+        np.zeros(len(truth)),
+        np.empty(truth.shape, np.int64),
+        np.zeros(truth.shape),
+    )
     until, types = np.empty(WORKERS, np.int64), np.empty(WORKERS, np.int64)
     for episode in range(len(truth)):
         rule, task, satisfaction, welfare = truth[episode], tasks[episode], felt[episode], 1.0

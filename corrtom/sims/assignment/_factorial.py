@@ -39,7 +39,11 @@ class KneeFactorial(Result):
             f"With every feature, acting can cost up to {self.depth:.2f} times what the informed "
             "policy gains. The estimate is each feature's share of that."
         )
-        return ["What makes the knee in task assignment", table_text(self.shapley), paragraph(meaning)]
+        return [
+            "What makes the knee in task assignment",
+            table_text(self.shapley),
+            paragraph(meaning),
+        ]
 
 
 def knee_factorial(
@@ -58,7 +62,9 @@ def knee_factorial(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     options = {"episodes": episodes, "n_jobs": n_jobs, "rng": int(settings.rng.integers(2**32))}
-    teams = [Assignment(float(ejects), "uniform", own, *rest) for own, ejects, *rest in _CELLS.tolist()]
+    teams = [
+        Assignment(float(ejects), "uniform", own, *rest) for own, ejects, *rest in _CELLS.tolist()
+    ]
     curves = [benefit_curve(team, _ACCURACIES, n_resamples=10, **options) for team in teams]
 
     def depths(sums: FloatArray) -> FloatArray:
@@ -74,7 +80,9 @@ def knee_factorial(
     columns = {"estimate": limits.estimate, "conf_low": limits.low, "conf_high": limits.high}
     return KneeFactorial(
         depth=float(depth[-1]),
-        shapley=pd.DataFrame({"feature": FEATURES, "shapley": depth @ shapley_weights(), **columns}),
+        shapley=pd.DataFrame(
+            {"feature": FEATURES, "shapley": depth @ shapley_weights(), **columns}
+        ),
         cells=pd.DataFrame(_CELLS, columns=FEATURES).assign(depth=depth),
         n_episodes=len(totals),
         **settings.fields(),

@@ -102,7 +102,9 @@ class Assignment(Domain):
 
     def _wrong_codes(self, episodes: IntArray, truth: IntArray) -> IntArray:
         is_named, is_wrong = isinstance(self.error_kind, str), ~np.eye(len(LABELS), dtype=bool)
-        shares = is_wrong * np.array(_KINDS[self.error_kind] if is_named else self.error_kind, float)
+        shares = is_wrong * np.array(
+            _KINDS[self.error_kind] if is_named else self.error_kind, float
+        )
         # A rule that the module never mistakes still needs a wrong value to replay.
         shares = np.where(shares.any(axis=1, keepdims=True), shares, is_wrong)
         return _drawn(shares, truth, uniforms(episodes, _WRONG, WORKERS))
@@ -128,7 +130,9 @@ def _checked_confusion(name: str, given: Any) -> FloatArray:
     size = len(LABELS)
     if np.ndim(np.array(given, dtype=object)) != 2 or np.shape(given) != (size, size):
         raise InputError(f"{name} must be a {size} x {size} confusion matrix, a row per true rule.")
-    shares = checks.probabilities(f"The confusion matrix {name}", np.ravel(given)).reshape(size, size)
+    shares = checks.probabilities(f"The confusion matrix {name}", np.ravel(given)).reshape(
+        size, size
+    )
     if (off := np.flatnonzero(np.abs(shares.sum(axis=1) - 1) > 1e-6)).size:
         raise InputError(
             f"Each row of the confusion matrix {name} must sum to 1; row {off[0]} sums to "
@@ -152,7 +156,8 @@ def _snapshots(episodes: IntArray) -> tuple[IntArray, FloatArray]:
 
 
 def _features(episodes: IntArray) -> FloatArray:
-    tasks, reports = (x.ravel() for x in _snapshots(episodes))
+    tasks, reports = _snapshots(episodes)
+    tasks, reports = tasks.ravel(), reports.ravel()
     chosen, kind = np.eye(len(LABELS))[tasks], np.eye(TYPE_OF.max() + 1)[TYPE_OF[tasks]]
     return np.hstack([kind, chosen, chosen * reports[:, None]])
 

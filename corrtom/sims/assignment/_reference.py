@@ -18,7 +18,9 @@ class Worker:
     satisfaction: float = 0.0
 
 
-def play_episode(truth: list[int], beliefs: list[int], chance: list[int], features: Features) -> float:
+def play_episode(
+    truth: list[int], beliefs: list[int], chance: list[int], features: Features
+) -> float:
     """`chance` has 64 random bits for each round. A negative belief leaves that worker alone."""
     team = [Worker(seat, rule) for seat, rule in enumerate(truth)]
     welfare, score = 1.0, 0.0
@@ -68,7 +70,9 @@ def satisfaction(worker: Worker, team: list[Worker], features: Features) -> floa
         return 0.0
     value = 1.0 if worker.task == worker.rule else rules.OTHER_TASK
     value *= 1.0 if worker.is_assigned else rules.SELF_ASSIGNED
-    return value * rules.NEED_UNMET if features.social_needs and not need_met(worker, team) else value
+    return (
+        value * rules.NEED_UNMET if features.social_needs and not need_met(worker, team) else value
+    )
 
 
 def need_met(worker: Worker, team: list[Worker]) -> bool:

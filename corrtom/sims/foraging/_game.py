@@ -13,7 +13,7 @@ from corrtom.sims._domain import NO_BELIEF, Domain, ModuleOutput, seeds, uniform
 
 _AGENTS, _STEPS = 6, 50
 _WORLD, _WRONG = 20, 21
-# The level for each code. Estimates one off may be 0 or 4, which no agent has; the last is no belief.
+# The level for each code. An estimate may be 0 or 4, which no agent has; the last is no belief.
 _LEVELS = np.array([1, 2, 3, 4, 0, -1], dtype=np.int32)
 
 
@@ -23,8 +23,8 @@ class Foraging(Domain):
 
     Six agents of hidden level 1 to 3 have 50 steps to lift eight foods. Left alone, each goes to the
     nearest food that it can lift by itself. `harm` is the environment's penalty for a failed load.
-    A wrong belief is either other level ("uniform"), one too low ("under") or one too high ("over").
-    It needs the `sims` extra.
+    A wrong belief is either other level ("uniform"), any lower one down to 0 ("under"), or one too
+    high ("over"). It needs the `sims` extra.
     """
 
     harm: float = 0.5
@@ -50,9 +50,12 @@ class Foraging(Domain):
         return _engine().in_batches(_engine().levels, _keys(episodes)) - 1
 
     def _wrong_codes(self, episodes: IntArray, truth: IntArray) -> IntArray:
+        chance = uniforms(episodes, _WRONG, _AGENTS)
         if self.error_kind == "uniform":
-            return (truth + 1 + (uniforms(episodes, _WRONG, _AGENTS) < 0.5)) % 3
-        return (truth + (1 if self.error_kind == "over" else -1)) % 5
+            return (truth + 1 + (chance < 0.5)) % 3
+        if self.error_kind == "over":
+            return truth + 1
+        return ((chance * (truth + 1)).astype(int) - 1) % 5
 
     def _scores(self, episodes: IntArray, codes: IntArray) -> FloatArray:
         return self._rollouts(episodes, codes)[0].astype(float)

@@ -19,6 +19,7 @@ _IS_MEMBER = (_MEMBERS[:, :, None] == np.arange(AGENTS)).any(axis=1)
 _SIZES = _IS_MEMBER.sum(axis=1)
 # A coalition that has not eaten after this many steps is disbanded.
 _PATIENCE = 18
+_STEPS_PER_ORDER = 5
 _HESITATION = 0.12
 
 
@@ -26,12 +27,12 @@ class Orders(NamedTuple):
     # Each agent's food, or NONE, and the step at which that order lapses.
     food: Any
     until: Any
-    # The foods that a coalition failed to lift. The coordinator does not revise its beliefs.
-    given_up: Any
+    # Each food's loads so far. The coordinator keeps its beliefs, but sends a level more after each.
+    tries: Any
 
 
 def no_orders() -> Orders:
-    return Orders(jnp.full(AGENTS, NONE), jnp.zeros(AGENTS, int), jnp.zeros(FOODS, bool))
+    return Orders(jnp.full(AGENTS, NONE), jnp.zeros(AGENTS, int), jnp.zeros(FOODS, int))
 
 
 def act(state: Any, orders: Orders, believed: Any, noise: Any) -> tuple[Any, Orders]:
@@ -59,25 +60,36 @@ def act(state: Any, orders: Orders, believed: Any, noise: Any) -> tuple[Any, Ord
     is_ordered = orders.food[:, None] == jnp.arange(FOODS)
     is_ready = is_ordered.any(axis=0) & ~(is_ordered & ~is_there[:, None]).any(axis=0)
     loads = is_there & ((believed == NONE) | (is_ordered & is_ready).any(axis=1))
-    is_in_the_way = ~has_goal & (_distance(at[:, None], foods.position) + foods.eaten * _FAR == 1).any(1)
+    is_in_the_way = ~has_goal & (
+        _distance(at[:, None], foods.position) + foods.eaten * _FAR == 1
+    ).any(1)
     walk = _step_toward(state, spots.reshape(-1, 2)[to_go.argmin(axis=1)], has_goal, noise)
     actions = jnp.select([loads, (has_goal & ~is_there) | is_in_the_way], [LOAD, walk], NOOP)
-    return actions, orders._replace(given_up=orders.given_up | is_ready)
+    return actions, Orders(
+        jnp.where(loads, NONE, orders.food), orders.until, orders.tries + is_ready
+    )
 
 
 def _planned(state: Any, orders: Orders, believed: Any, nearest: Any, n_spots: Any) -> Orders:
-    """End the orders that are over, and form the one coalition with the most food per agent step."""
+    """End the orders that are over. When one is due, form the coalition that eats fastest."""
     foods, now = state.food_items, state.step_count
-    is_gone = foods.eaten | orders.given_up
-    is_free = (orders.food == NONE) | is_gone[orders.food] | (now >= orders.until)
+    is_free = (orders.food == NONE) | foods.eaten[orders.food] | (now >= orders.until)
     food = jnp.where(is_free, NONE, orders.food)
-    is_open = ~is_gone & ~(food[:, None] == jnp.arange(FOODS)).any(axis=0)
+    is_open = ~foods.eaten & ~(food[:, None] == jnp.arange(FOODS)).any(axis=0)
     steps = jnp.where((is_free & (believed != NONE))[:, None], nearest, _FAR)[_MEMBERS].max(axis=1)
-    is_able = ((_IS_MEMBER * believed).sum(axis=1)[:, None] >= foods.level) & (_SIZES[:, None] <= n_spots)
-    worth = jnp.where(is_open & is_able & (steps < _FAR), foods.level / (_SIZES[:, None] * (steps + 2)), 0)
+    is_able = ((_IS_MEMBER * believed).sum(axis=1)[:, None] >= foods.level + orders.tries) & (
+        _SIZES[:, None] <= n_spots
+    )
+    worth = jnp.where(
+        is_open & is_able & (steps < _FAR), foods.level / (_SIZES[:, None] * (steps + 2)), 0
+    )
     coalition, chosen = jnp.divmod(worth.argmax(), FOODS)
-    joins = jnp.asarray(_IS_MEMBER)[coalition] & (worth.max() > 0)
-    return Orders(jnp.where(joins, chosen, food), jnp.where(joins, now + _PATIENCE, orders.until), orders.given_up)
+    joins = jnp.asarray(_IS_MEMBER)[coalition] & (worth.max() > 0) & (now % _STEPS_PER_ORDER == 0)
+    return Orders(
+        jnp.where(joins, chosen, food),
+        jnp.where(joins, now + _PATIENCE, orders.until),
+        orders.tries,
+    )
 
 
 def _step_toward(state: Any, goals: Any, has_goal: Any, noise: Any) -> Any:

@@ -49,7 +49,10 @@ def rollout(key: Any, believed: Any, harm: Any) -> tuple[Any, Any]:
         gaps = jnp.abs(state.agents.position[:, None] - state.food_items.position).sum(axis=2)
         lifts = (gaps == 1) & (actions == LOAD)[:, None]
         is_alone = after.food_items.eaten & ~state.food_items.eaten & (lifts.sum(axis=0) == 1)
-        return (after, orders), (timestep.reward.sum(), (lifts * is_alone * state.food_items.level).max(1))
+        return (after, orders), (
+            timestep.reward.sum(),
+            (lifts * is_alone * state.food_items.level).max(1),
+        )
 
     start, _ = env.reset(key)
     noise = jax.random.uniform(start.key, (STEPS, AGENTS, 5))

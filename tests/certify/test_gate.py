@@ -1,0 +1,140 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import corrtom as ct
+from tests.certify.toys import Toy, drawn, mean_benefit
+from tests.helpers import one_line
+from tests.theory.strategies import common_cause_law, flags, seeds, sizes, task_of_degree
+
+designs = st.sampled_from(["pairs", "load", "full"])
+overruled = pytest.mark.filterwarnings("ignore:.*Use replay_gate")
+QUICK = {"n_resamples": 300, "rng": 0}
+
+
+@given(seeds, st.integers(1, 6), designs)
+def test_the_gate_is_exact_at_degree_two(rng, n, design):
+    benefit, errors = task_of_degree(rng, n, 2), drawn(rng, rng.dirichlet(np.ones(2**n)), 50)
+    result = ct.gate(errors, ct.inject(Toy(benefit), episodes=60, design=design, rng=rng), **QUICK)
+    terms = ct.tidy(result)
+    assert result.estimate == pytest.approx(mean_benefit(benefit, errors))
+    assert (result.checked, terms.estimate.sum()) == pytest.approx([result.estimate] * 2)
+    assert result.paper_rule == (result.estimate > 0) or abs(result.estimate) < 1e-9
+    assert result.load == pytest.approx(errors.sum(axis=1).mean())
+
+
+@overruled
+@given(seeds, st.integers(3, 5), designs.filter(lambda design: design != "load"))
+def test_each_order_and_lam_keep_their_own_terms(rng, n, design):
+    benefit, errors = task_of_degree(rng, n, 3), drawn(rng, common_cause_law(rng, n), 50)
+    triples = flags(n)[flags(n).sum(axis=1) == 3]
+    replays = ct.inject(Toy(benefit), episodes=20, design=design, patterns=triples, rng=rng)
+    for order in 1, 2, 3:
+        kept = ct.mobius(ct.mobius(benefit) * (flags(n).sum(axis=1) <= order), inverse=True)
+        found = [ct.gate(errors, replays, order=order, lam=lam, **QUICK).estimate for lam in (1, 0)]
+        independent = kept @ ct.independent_law(errors.mean(axis=0))
+        assert found == pytest.approx([mean_benefit(kept, errors), independent])
+
+
+@overruled
+@given(seeds, st.integers(3, 9), designs, st.sampled_from([0, 0.3]))
+def test_a_harmful_unanimous_vote_is_never_acted_on(rng, n, design, noise):
+    voters = rng.choice(n, 3, replace=False)
+    benefit = ct.unit_benefit([voters], fails="all", weights=12, n_beliefs=n)
+    errors = rng.random((400, n)) < 0.03
+    errors[np.ix_(range(40), voters)] = True
+    replays = ct.inject(Toy(benefit, noise), episodes=100, design=design, rng=rng)
+    result = ct.gate(errors, replays, **QUICK)
+    assert mean_benefit(benefit, errors) < 0
+    assert result.verdict != "act"
+    assert result.paper_rule or design == "load"
+
+
+def test_the_vote_is_overruled_with_a_pointer_to_replay_gate():
+    simulator, errors = Toy([1] * 7 + [-11]), np.repeat([[0] * 3, [1] * 3], [1700, 300], axis=0)
+    with pytest.warns(ct.ReliabilityWarning, match="Use replay_gate"):
+        result = ct.gate(errors, ct.inject(simulator, episodes=30), rng=0)
+    assert (result.estimate, result.checked) == pytest.approx((1, -0.8))
+    assert (result.verdict, ct.replay_gate(errors, simulator, rng=0).verdict) == (
+        "undecided",
+        "defer",
+    )
+
+
+@given(seeds, sizes, designs)
+def test_on_a_degree_two_task_a_good_module_acts_and_a_bad_one_defers(rng, n, design):
+    benefit = 1 - 3 * flags(n).mean(axis=1) ** 2
+    replays = ct.inject(Toy(benefit, noise=0.3), design=design, rng=rng)
+    good, bad = (drawn(rng, ct.shared_law(rate, [0] * n), 300) for rate in (0.1, 0.7))
+    assert [ct.gate(x, replays, **QUICK).verdict for x in (good, bad)] == ["act", "defer"]
+
+
+def test_replays_without_checks_cannot_clear_a_module_that_errs_thrice():
+    frame = ct.inject(Toy(1 - flags(4).mean(axis=1)), episodes=30, rng=0).to_frame()
+    with pytest.warns(ct.ReliabilityWarning, match="no such pattern was replayed"):
+        result = ct.gate(np.repeat(flags(4), 4, axis=0), frame[frame.role != "check"], rng=0)
+    assert result.verdict == "undecided" and result.conf_low > 0
+
+
+def test_beliefs_are_matched_by_name_and_the_costliest_is_shown():
+    replays = ct.inject(Toy([1, 0.9, -1, -1.1]), episodes=30)
+    errors = ct.from_wide({"b1": [1, 0, 0, 0] * 10, "b0": [0] * 40}, values="error")
+    result = ct.gate(errors, replays, rng=0)
+    assert result.estimate == pytest.approx(0.5)
+    assert "cost b1 25.0%" in one_line(result)
+
+
+def test_a_module_with_no_errors_yet_still_has_an_interval():
+    result = ct.gate(np.zeros((40, 2)), ct.inject(Toy([1, 0, 0, -1]), episodes=30), rng=0)
+    assert result.conf_low < 0.95 and result.estimate == 1
+
+
+@pytest.mark.parametrize(
+    ("errors", "message"),
+    [
+        ({"b0": [0, 1], "c": [0, 1]}, "no answer for 'b1'. It also has 'c'"),
+        ({"b0": [0, 1], "b1": [0, None]}, "missing in 1 episode, such as '1'"),
+        ({"b0": [0, None], "b1": [0, None]}, "missing in 1 episode"),
+    ],
+)
+def test_errors_that_do_not_fit_the_replays_are_refused(errors, message):
+    table = ct.from_wide(pd.DataFrame(errors), values="error")
+    with pytest.raises(ct.InputError, match=message):
+        ct.gate(table, ct.inject(Toy([1, 0, 0, -1]), episodes=5))
+
+
+@given(seeds, sizes)
+def test_replay_gate_drops_no_order(rng, n):
+    benefit, errors = task_of_degree(rng, n, n), drawn(rng, rng.dirichlet(np.ones(2**n)), 37)
+    for paired in False, True:
+        result = ct.replay_gate(errors, Toy(benefit), episodes=23, paired=paired, **QUICK)
+        assert result.estimate == pytest.approx(mean_benefit(benefit, errors))
+
+
+def test_only_the_paired_replay_sees_a_module_that_errs_where_it_costs():
+    class Stakes(Toy):
+        def play(self, episodes, wrong):
+            return self.passive(episodes) + 1 - 10 * wrong[:, 0] * (episodes % 5 == 0)
+
+    episodes = np.arange(1000, 1500)
+    errors = ct.from_wide(pd.DataFrame({"b0": episodes % 5 == 0}, episodes), values="error")
+    found = [ct.replay_gate(errors, Stakes([1, 1]), paired=p, rng=0) for p in (False, True)]
+    assert [result.verdict for result in found] == ["act", "defer"]
+    assert found[1].estimate == pytest.approx(-1)
+
+
+def test_ab_test_matches_the_delta_method():
+    passive, gain, stake = np.random.default_rng(0).normal([[5], [1], [3]], 1, (3, 4000))
+    result = ct.ab_test(passive + gain, passive, passive + stake, n_resamples=20_000, rng=0)
+    ratio = gain.mean() / stake.mean()
+    error = np.std(gain - ratio * stake) / stake.mean() / 4000**0.5
+    found = result.conf_low, result.safety_bound, result.estimate, result.conf_high
+    assert found == pytest.approx(ratio + error * np.array([-1.96, -1.645, 0, 1.96]), abs=error / 8)
+
+
+def test_ab_test_refuses_scores_in_another_order():
+    scores = pd.Series([1.0, 2, 3])
+    with pytest.raises(ct.InputError, match="not paired"):
+        ct.ab_test(scores[::-1], scores - 1, scores + 1)

@@ -1,0 +1,48 @@
+import joblib
+import numpy as np
+import pytest
+
+import corrtom as ct
+from corrtom._certify import simulator as running
+
+TEAM = ct.sims.Assignment()
+
+
+def everything(n_jobs=None):
+    errors, options = np.tile(np.eye(12), (3, 1)), {"episodes": 40, "n_jobs": n_jobs, "rng": 0}
+    return (
+        ct.inject(TEAM, design="load", **options).to_frame().to_dict(),
+        ct.benefit_curve(TEAM, np.arange(11) / 10, **options),
+        ct.replay_gate(errors, TEAM, **options),
+    )
+
+
+def test_results_depend_on_neither_workers_nor_chunks(monkeypatch):
+    expected = everything()
+    assert everything(n_jobs=2) == expected
+    monkeypatch.setattr(running, "_MOST_CHUNK_ROWS", 37)
+    assert everything() == expected
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_dask_cluster_gives_the_same_numbers():
+    distributed = pytest.importorskip("distributed")
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client():
+        with joblib.parallel_config("dask"), distributed.get_task_stream() as stream:
+            found = everything()
+        assert stream.data
+    assert found == everything()
+
+
+def test_a_workers_exception_reaches_the_user():
+    class Broken:
+        beliefs = ("a",)
+
+        def passive(self, episodes):
+            raise KeyError("no such level")
+
+        play = passive
+
+    with pytest.raises(KeyError, match="no such level"):
+        ct.inject(Broken(), n_jobs=2)
