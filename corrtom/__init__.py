@@ -8,6 +8,7 @@ from corrtom._certify.curves import benefit_curve
 from corrtom._certify.designs import replay_plan
 from corrtom._certify.direct import ab_test, replay_gate
 from corrtom._certify.gate import gate
+from corrtom._certify.knee import belief_knee
 from corrtom._certify.replays import Replays, as_replays, inject, read_replays
 from corrtom._certify.simulator import Simulator
 from corrtom._certify.thresholds import break_even, threshold_probe
@@ -29,6 +30,7 @@ from corrtom._stats.mtp2 import mtp2_test
 from corrtom._stats.pairwise import pairwise
 from corrtom._stats.redundancy import joint_failure, n_eff, redundancy_curve
 from corrtom._tables.counts import from_counts
+from corrtom._tables.logs import read_inspect, read_lm_eval
 from corrtom._tables.long import as_errors
 from corrtom._tables.read import read_errors
 from corrtom._tables.table import ErrorTable
@@ -61,6 +63,7 @@ __all__ = [
     "as_errors",
     "as_replays",
     "association_test",
+    "belief_knee",
     "benefit_bounds",
     "benefit_curve",
     "break_even",
@@ -94,6 +97,8 @@ __all__ = [
     "plot",
     "prop3_check",
     "read_errors",
+    "read_inspect",
+    "read_lm_eval",
     "read_replays",
     "redundancy_curve",
     "replay_gate",

@@ -32,3 +32,11 @@ def cli(capsys):
         return main(list(map(str, arguments))), *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def no_downloads(monkeypatch, tmp_path_factory):
+    """Whatever a test fetches comes from this machine, and goes to a cache of its own."""
+    monkeypatch.setenv("CORRTOM_MIRROR", "http://127.0.0.1:9")
+    monkeypatch.setenv("CORRTOM_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")

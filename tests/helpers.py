@@ -1,4 +1,8 @@
-"""Tables for tests."""
+"""Tables and a server for tests."""
+
+import contextlib
+import http.server
+import threading
 
 import numpy as np
 import pytest
@@ -30,3 +34,14 @@ def rasch_errors(rng, n_targets, intercepts, slopes=1.5, missing=0.0):
 
 def one_line(text):
     return " ".join(str(text).split())
+
+
+@contextlib.contextmanager
+def serving(handler):
+    """A loopback HTTP server; gives its address."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()

@@ -91,12 +91,12 @@ def crossover(curves):
     frame = pd.DataFrame(np.hstack([sweep.gains for sweep in sweeps]))
 
     def harm(frame):
-        under, free, charged = np.split(frame.to_numpy().mean(axis=0), 3)
+        under, free, charged = np.split(frame.to_numpy()[:, 1:].mean(axis=0), 3)
         threshold = np.interp(0, np.maximum.accumulate(under), ACCURACIES)
         free, charged = (np.interp(threshold, ACCURACIES, gains) for gains in (free, charged))
         return free / (free - charged)
 
-    return ct.cluster_bootstrap(frame, harm, rng=seeded("crossover"))
+    return ct.cluster_bootstrap(frame.reset_index(), harm, cluster="index", rng=seeded("crossover"))
 
 
 def main():

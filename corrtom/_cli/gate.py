@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> Gate:
         raise InputError("Give two files, the errors and the replays; or try: corrtom gate hanabi")
     else:
         replays = read_replays(source)
-    errors = options.load_table(arguments.errors, arguments)
+    errors = options.load_table([arguments.errors], arguments)
     return gate(
         errors, replays, **options.given(arguments, "lam", "order"), **options.resampling(arguments)
     )

@@ -1,16 +1,25 @@
 """Flags that several commands share."""
 
 import argparse
+import inspect
 import re
 from pathlib import Path
 from typing import Any
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import listing
+from corrtom._tables.logs import log_reader
 from corrtom._tables.read import read_errors
 from corrtom._tables.table import ErrorTable
+from corrtom.datasets import load_cifar10h, load_crema_d, load_diplomacy, load_gjp
 from corrtom.datasets._examples import EXAMPLES, load_example
 
+DATA_SETS = {
+    "cifar10h": load_cifar10h,
+    "crema_d": load_crema_d,
+    "gjp": load_gjp,
+    "diplomacy": load_diplomacy,
+}
 _REPEATED = {"action": "append", "metavar": "COLUMN"}
 _TABLE_FLAGS: dict[str, dict[str, Any]] = {
     "target": {**_REPEATED, "help": "what was judged; repeat for several columns"},
@@ -35,8 +44,19 @@ _TABLE_FLAGS: dict[str, dict[str, Any]] = {
         "help": "leave missing answers out (the default), or count them as wrong",
     },
     "na_values": {"nargs": "*", "metavar": "TEXT", "help": "the texts that mean missing"},
+    "scorer": {"metavar": "NAME", "help": "Inspect logs: the scorer"},
+    "metric": {"action": "append", "metavar": "NAME", "help": "lm-eval logs: the metric"},
+    "filter": {"action": "append", "metavar": "NAME", "help": "lm-eval logs: the filter"},
     "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
 }
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    text = (
+        "a CSV, TSV, Parquet, JSON Lines or xlsx table; Inspect or lm-eval logs, or their folder; or "
+        f"one of {', '.join([*EXAMPLES, *DATA_SETS])}"
+    )
+    parser.add_argument("sources", nargs="+", metavar="FILE", help=text)
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -69,16 +89,28 @@ def resampling(arguments: argparse.Namespace) -> dict[str, Any]:
     }
 
 
-def load_table(source: str, arguments: argparse.Namespace) -> ErrorTable:
-    flags = given(arguments, *_TABLE_FLAGS)
-    if source in EXAMPLES and not Path(source).is_file():
-        if flags:
-            raise InputError(f"{source} is ready to use, and takes no {flag(next(iter(flags)))}.")
-        table = load_example(source)
-    elif not Path(source).expanduser().exists():
-        raise InputError(f"No file {source}. The examples are {listing(EXAMPLES)}.")
+def load_table(sources: list[str], arguments: argparse.Namespace) -> ErrorTable:
+    """From a table file, evaluation logs, or the name of an example or a data set."""
+    flags, first = given(arguments, *_TABLE_FLAGS), sources[0]
+    read: Any
+    source: Any
+    if len(sources) == 1 and first in (*EXAMPLES, *DATA_SETS) and not Path(first).is_file():
+        read = DATA_SETS.get(first, load_example)
+        source = first if first in EXAMPLES or Path(first).is_dir() else None
+    elif absent := [name for name in sources if not Path(name).expanduser().exists()]:
+        raise InputError(
+            f"No file {absent[0]}. The built-in names are {listing([*EXAMPLES, *DATA_SETS])}."
+        )
+    elif read := log_reader(Path(first).expanduser()):
+        source = sources
+    elif len(sources) > 1:
+        raise InputError("Only evaluation logs can be read together. Join tables into one file.")
     else:
-        table = read_errors(source, **flags)
+        read, source = read_errors, first
+    allowed = flags if read is read_errors else {*inspect.signature(read).parameters} - {"readers"}
+    if unused := [name for name in flags if name not in allowed]:
+        raise InputError(f"{first} is ready to use, and takes no {flag(unused[0])}.")
+    table = read(source, **flags)
     return table if arguments.query is None else table.query(arguments.query)
 
 

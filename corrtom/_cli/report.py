@@ -10,7 +10,7 @@ from corrtom._display.report import Report, report
 def add_to(commands: Any) -> None:
     summary = "what a team of these readers is worth"
     parser = commands.add_parser("report", help=summary, description=f"Report {summary}.")
-    parser.add_argument("file", help="CSV, TSV, Parquet, JSON Lines or xlsx; or an example's name")
+    options.add_sources(parser)
     parser.add_argument("--by", action="append", metavar="COLUMN", help="add a row per group")
     parser.add_argument("--n", type=int, help="the team's size (default: 3)")
     parser.add_argument("--mtp2", action="store_true", help="add the slower MTP2 test")
@@ -20,7 +20,7 @@ def add_to(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> Report:
-    table = options.load_table(arguments.file, arguments)
+    table = options.load_table(arguments.sources, arguments)
     return report(
         table, **options.given(arguments, "by", "n", "mtp2"), **options.resampling(arguments)
     )

@@ -1,12 +1,18 @@
 """The report's account of the data: what was read, what looks wrong, and who the readers are."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from corrtom._core.wording import counted, label_text, percent
+from corrtom._certify.knee import belief_knee
+from corrtom._core.wording import counted, interval, label_text, number, percent
 from corrtom._display.faults import likely_faults
-from corrtom._display.sections import Section, shortened
+from corrtom._display.sections import Section, notes_of, shortened
 from corrtom._tables.table import ErrorTable
+
+KNEE = "Acting on one reader"
 
 
 def data_section(table: ErrorTable) -> Section:
@@ -62,3 +68,14 @@ def readers_section(table: ErrorTable) -> Section:
         n_answers=ranked.n_answers.map("{:,}".format),
     ).rename(columns={"answered": "targets answered", "n_answers": "answers"})
     return Section("readers", "Readers", shortened(shown, f"{noun}s"), {"readers": readers})
+
+
+def knee_section(table: ErrorTable, options: Mapping[str, Any]) -> Section:
+    """What can be said where each target has one reader."""
+    knee = belief_knee(table, **options)
+    limits = interval(knee.conf_low, knee.conf_high, knee.confidence_level)
+    text = (
+        f"There are {counted(knee.n_false_alarms, 'false alarm')} for {knee.n_caught:,} caught, a "
+        f"break-even cost ratio of {number(knee.estimate)} ({limits})."
+    )
+    return Section("knee", KNEE, [text, *notes_of(knee)], {"belief_knee": knee}, knee._meaning())

@@ -83,6 +83,10 @@ def report(
                 _or_reason(key, title, make, table, size, options)
                 for key, title, make in causes.SECTIONS[: None if mtp2 else -1]
             ]
+        elif table._answer is not None:
+            sections.append(
+                _or_reason("knee", overview.KNEE, overview.knee_section, table, options)
+            )
         if by is not None:
             sections.append(teamwork.groups_section(table, name_list(by), size, options))
     findings = [section.finding for section in sections if section.finding]

@@ -29,9 +29,12 @@ _SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def read_frame(
-    path: FilePath, expected: Collection[Any] = (), sheet: str | None = None
+    path: FilePath, expected: Collection[Any] = (), sheet: str | None = None, *, only: bool = False
 ) -> pd.DataFrame:
-    """A table file's rows, indexed by line. `expected` names help tell the header from a title."""
+    """A table file's rows, indexed by line. `expected` names help tell the header from a title.
+
+    With `only`, other columns need not be read.
+    """
     file = existing_file(path)
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
     if sheet is not None and suffix not in _SPREADSHEETS:
@@ -44,7 +47,7 @@ def read_frame(
             return _read_json(file)
         if suffix in _SPREADSHEETS:
             return _read_spreadsheet(file, headers, sheet)
-        return _read_delimited(file, headers)
+        return _read_delimited(file, headers, only)
 
 
 def existing_file(path: FilePath) -> Path:
@@ -140,7 +143,7 @@ def _read_spreadsheet(file: Path, headers: set[str], sheet: str | None) -> pd.Da
     return _labelled(book[names[0]].iloc[start + 1 :], heads[names[0]][start], start + 2)
 
 
-def _read_delimited(file: Path, headers: set[str]) -> pd.DataFrame:
+def _read_delimited(file: Path, headers: set[str], only: bool) -> pd.DataFrame:
     from clevercsv import Detector
     from pyarrow import csv as arrow_csv
 
@@ -168,6 +171,8 @@ def _read_delimited(file: Path, headers: set[str]) -> pd.DataFrame:
     data = pa.py_buffer(text[sum(map(len, lines[: ends[start]])) :].encode() or b"\n")
     del text
     positions = [str(position) for position in range(len(header))]
+    kept = [i for i, name in enumerate(header) if only and folded(name) in headers]
+    kept = kept or list(range(len(header)))
     try:
         table = arrow_csv.read_csv(
             data,
@@ -179,7 +184,8 @@ def _read_delimited(file: Path, headers: set[str]) -> pd.DataFrame:
                 invalid_row_handler=on_misfit,
             ),
             arrow_csv.ConvertOptions(
-                column_types=dict.fromkeys(positions, pa.dictionary(pa.int32(), pa.string()))
+                column_types=dict.fromkeys(positions, pa.dictionary(pa.int32(), pa.string())),
+                include_columns=[positions[i] for i in kept],
             ),
         )
     except pa.ArrowInvalid:
@@ -192,7 +198,7 @@ def _read_delimited(file: Path, headers: set[str]) -> pd.DataFrame:
             "needs double quotes."
         ) from None
     del data
-    return _labelled(table.to_pandas(), header, ends[start] + 1)
+    return _labelled(table.to_pandas(), [header[i] for i in kept], ends[start] + 1)
 
 
 def _hits(row: Sequence[Any], headers: set[str]) -> int:
@@ -214,7 +220,7 @@ def _labelled(cells: pd.DataFrame, header: Sequence[Any], first_line: int) -> pd
     is_empty, is_header = np.ones((2, len(cells)), dtype=bool)
     for position, (name, (_, column)) in enumerate(zip(names, cells.items(), strict=True)):
         codes, distinct = pd.factorize(column)
-        texts = pd.Series(np.asarray(distinct)).astype(str).str.strip()
+        texts = pd.Series(distinct).astype(str).str.strip()
         if name or texts.ne("").any():
             if name in columns and name:
                 raise InputError(f"Two columns are called {quoted(name)}. Rename or remove one.")

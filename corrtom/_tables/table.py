@@ -149,6 +149,10 @@ class ErrorTable:
         rows = cells.first_rows()
         return Cells(self._target.codes[rows], self._model.spread(rows), *self._tally(cells))
 
+    def _remarked(self, remarks: Mapping[str, Any]) -> "ErrorTable":
+        counts = {remark: int(count) for remark, count in remarks.items()}
+        return replace(self, _remarks={**counts, **self._remarks})
+
     def _roles(self) -> dict[str, Any]:
         outcome = (
             {"error": self._wrong}

@@ -1,0 +1,92 @@
+"""CREMA-D: people's judgements of the emotion acted in a clip."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from corrtom._core import checks
+from corrtom._core.exceptions import InputError
+from corrtom._core.types import FilePath
+from corrtom._tables.columns import ROW_NAMES, folded
+from corrtom._tables.counts import counts_from_frame
+from corrtom._tables.long import as_errors
+from corrtom._tables.numbers import finite_column
+from corrtom._tables.table import ErrorTable
+from corrtom.datasets._raters import check_rater_options, first_and_quick, read_columns
+from corrtom.datasets._sources import GITHUB, Source
+
+_HOME = f"{GITHUB}/CheyneyComputerScience/CREMA-D/raw/HEAD"
+VOTES = Source(
+    "crema_d",
+    "tabulatedVotes.csv",
+    f"{_HOME}/processedResults/tabulatedVotes.csv",
+    "sha256:774d9d759cb5caf2542758a39eca8c0f1d2777f9987ff5d5adf8066d192f377b",
+)
+RESPONSES = Source(
+    "crema_d",
+    "finishedResponses.csv",
+    f"{_HOME}/finishedResponses.csv",
+    "sha256:5eab9668f6adc2666b0179ae80553a50a5172dbc9812e582cd0ffa7bc0dd237e",
+    ("finishedResponses*.csv",),
+)
+MODALITIES = ("voice", "face", "both")
+_EMOTIONS = "ADFHNS"
+_ROLES = {"localid": "reader", "clipName": "clip", "respEmo": "answer", "dispEmo": "truth"}
+
+
+def load_crema_d(
+    path: FilePath | None = None,
+    *,
+    readers: bool = False,
+    modality: str | None = None,
+    max_seconds: float | None = None,
+) -> ErrorTable:
+    """CREMA-D (Cao et al. 2014; ODbL 1.0). A target is a clip in one modality, and a cluster a clip.
+
+    By default the vote counts, which leave out answers slower than 10 s. `readers` gives a row per
+    answer, of any speed unless `max_seconds` is set. `modality` keeps "voice", "face" or "both".
+    `path` is a folder of the original files.
+    """
+    check_rater_options(readers, max_seconds=max_seconds)
+    if modality is not None:
+        checks.one_of("modality", modality, MODALITIES)
+    roles: dict[str, Any] = {"target": ["clip", "modality"], "cluster": "clip"}
+    if not readers:
+        rows = _only(_votes(VOTES.located(path)), modality)
+        return counts_from_frame(rows, wrong="wrong", total="total", **roles)
+    file = RESPONSES.located(path)
+    rows = read_columns(file, [*_ROLES, "queryType", "ttr"]).rename(columns=_ROLES)
+    rows = _only(rows.assign(modality=_modalities(finite_column(rows.queryType), file)), modality)
+    is_kept, remarks = first_and_quick(rows, ["clip", "modality", "reader"], rows.ttr, max_seconds)
+    return as_errors(rows.loc[is_kept, [*_ROLES.values(), "modality"]], **roles)._remarked(remarks)
+
+
+def _votes(file: Path) -> pd.DataFrame:
+    rows = read_columns(file, [*_EMOTIONS, "fileName"], list(ROW_NAMES))
+    clips = rows.fileName.astype(str).str.strip()
+    truth = pd.Index(list(_EMOTIONS)).get_indexer(clips.str.split("_").str[2].str[0])
+    if folded(rows.columns[0]) not in ROW_NAMES or truth.min() < 0:
+        raise InputError(f"{file.name} is not the original file: it lacks its row or clip names.")
+    votes = np.column_stack([finite_column(rows[emotion]) for emotion in _EMOTIONS])
+    columns = {
+        "clip": clips,
+        "modality": _modalities(finite_column(rows.iloc[:, 0]) // 100_000, file),
+        "emotion": np.take(list(_EMOTIONS), truth),
+        "wrong": votes.sum(axis=1) - votes[range(len(votes)), truth],
+        "total": votes.sum(axis=1),
+    }
+    return pd.DataFrame(columns)
+
+
+def _modalities(numbers: Any, file: Path) -> pd.Categorical:
+    if not np.isin(numbers, (1, 2, 3)).all():
+        raise InputError(
+            f"{file.name} is not the original file: its modalities are not 1, 2 and 3."
+        )
+    return pd.Categorical.from_codes(numbers.astype(int) - 1, MODALITIES)
+
+
+def _only(rows: pd.DataFrame, modality: str | None) -> pd.DataFrame:
+    return rows if modality is None else rows[rows.modality == modality]

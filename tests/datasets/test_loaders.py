@@ -1,0 +1,121 @@
+import shutil
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import corrtom as ct
+from corrtom.datasets import load_cifar10h, load_crema_d, load_diplomacy, load_gjp
+from tests.helpers import tiny_tables
+from validation import planted
+
+
+@tiny_tables
+@pytest.mark.parametrize(
+    ("load", "n_targets", "expected", "digits"),
+    [
+        (load_cifar10h, 10_000, (0.047654, 0.005231, 1.7258), (6, 6, 4)),
+        (load_crema_d, 22_326, (0.467304, 0.231162, 1.9252), (6, 6, 4)),
+        (lambda: load_crema_d(modality="both"), 7442, (0.370997, 0.147867, 1.9277), (6, 6, 4)),
+        (load_gjp, 18, (0.308, 0.102, 1.940), (3, 3, 3)),
+    ],
+)
+def test_the_public_data_give_the_reference_values(data, load, n_targets, expected, digits):
+    result = ct.n_eff(load(), rng=0)
+    assert result.n_targets == n_targets
+    assert tuple(map(round, (result.error_rate, result.joint, result.estimate), digits)) == expected
+
+
+def test_diplomacy_gives_the_papers_knee(data, cli):
+    knee = ct.belief_knee(load_diplomacy(data / "diplomacy"), rng=0)
+    assert (knee.n_answers, knee.n_false_alarms, knee.n_caught) == (15_783, 667, 111)
+    assert (round(knee.accuracy, 3), round(knee.passive_accuracy, 3)) == (0.914, 0.949)
+    assert round(knee.estimate, 2) == 6.01 and "6.01" in cli("report", "diplomacy")[1]
+
+
+def test_the_real_excerpts_of_the_rater_files_load(data):
+    images = load_cifar10h(data / "cifar10h", readers=True).to_frame()
+    assert images.target[images.error == 1].tolist() == [1118, 6167, 373]
+    clips = load_crema_d(data / "crema_d", readers=True)
+    assert clips.to_frame().error.tolist() == [0, 1]
+    assert clips.remarks == {"second answers to one target left out": 1}
+
+
+def test_cifar10h_filters_recover_the_planted_failure(tmp_path):
+    file = planted.write_cifar10h(tmp_path, np.random.default_rng(0), n_readers=201, n_targets=4000)
+    everyone = load_cifar10h(tmp_path, readers=True)
+    with zipfile.ZipFile(tmp_path / "cifar10h-raw.zip", "w") as archive:
+        archive.write(file, file.name)
+    attentive = load_cifar10h(tmp_path, readers=True, min_attention=0.75)
+    assert (everyone.n_answers, attentive.n_answers) == (201 * 200, 198 * 200)
+    assert ct.joint_failure(attentive, rng=0).estimate == pytest.approx(planted.JOINT, abs=0.003)
+
+
+def test_crema_d_filters_recover_the_planted_failure(tmp_path):
+    planted.write_crema_d(tmp_path, np.random.default_rng(0), n_rows=36_000, n_clips=1200)
+    quick = load_crema_d(tmp_path, readers=True, max_seconds=10)
+    assert quick.n_answers + quick.remarks["answers slower than 10 s left out"] == 36_000
+    assert ct.joint_failure(quick, rng=0).estimate == pytest.approx(planted.JOINT, abs=0.003)
+    assert set(load_crema_d(tmp_path, readers=True, modality="face").to_frame().modality) == {
+        "face"
+    }
+
+
+@pytest.mark.parametrize("separator", [",", "\t"])
+def test_gjp_recovers_the_planted_teams(tmp_path, separator):
+    planted.write_gjp(tmp_path, np.random.default_rng(0), 160, 100, separator)
+    forecasts = load_gjp(tmp_path)
+    assert forecasts.to_frame().team.nunique() == 8
+    assert ct.group_test(forecasts, group="team", strata="year", rng=0).p_value < 0.01
+    assert load_gjp(tmp_path, years=[2], forecast="last").to_frame().error.sum() == 0
+
+
+def test_gjp_counts_ties_and_skips_withdrawals_and_voided_questions(tmp_path):
+    (tmp_path / "ifps.csv").write_text(
+        "ifp_id,q_status,outcome,n_opts\n1-0,closed,b,2\n2-0,voided,,2"
+    )
+    forecasts = [  # user, question, id, type, day, chance of a
+        (1, "1-0", 7, 1, 2, 0.1),
+        (1, "1-0", 9, 0, 1, 0.9),
+        (1, "1-0", 11, 4, 3, 0.9),
+        (2, "1-0", -3, 0, 1, 0.5),
+        (2, "1-0", -2, 1, 1, 0.6),
+        (2, "2-0", 5, 0, 1, 0.6),
+        (3, "1-0", 6, 0, 1, 0.6),
+    ]
+    rows = [
+        (*forecast, f"2011-09-0{day} 10:00:00", option, value, 1, "a", "NA")
+        for *forecast, day, chance in forecasts
+        for option, value in zip("ab", (chance, 1 - chance), strict=True)
+    ]
+    names = "user_id ifp_id forecast_id fcast_type timestamp answer_option value cond training team"
+    pd.DataFrame(rows[:-1], columns=names.split()).to_csv(tmp_path / "survey_fcasts.yr3.csv")
+    first, last = load_gjp(tmp_path), load_gjp(tmp_path, forecast="last")
+    assert first.to_frame()[["reader", "error", "year"]].to_numpy().tolist() == [[1, 1, 3]]
+    assert list(first.remarks.values()) == [1, 1]
+    assert last.to_frame().set_index("reader").error.to_dict() == {1: 0, 2: 1}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("version https://git-lfs.github.com/spec/v1\noid sha256:0\n", "Git LFS pointer"),
+        ("a,b\n1,2\n", "not the original file: it has no column"),
+        (None, "not a folder that holds tabulatedVotes.csv"),
+    ],
+)
+def test_a_wrong_file_is_named(tmp_path, content, message):
+    if content:
+        (tmp_path / "tabulatedVotes.csv").write_text(content)
+    with pytest.raises(ct.InputError, match=message):
+        load_crema_d(tmp_path)
+
+
+def test_a_truncated_array_is_named(data, tmp_path):
+    shutil.copytree(data / "cifar10h", tmp_path, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    (tmp_path / "cifar10h-counts.npy").write_bytes(
+        (tmp_path / "cifar10h-counts.npy").read_bytes()[:999]
+    )
+    with pytest.raises(ct.InputError, match="truncated"):
+        load_cifar10h(tmp_path)

@@ -1,0 +1,133 @@
+"""Section 6.4 on whichever of the human data sets are under CORRTOM_DATA. It downloads nothing."""
+
+import warnings
+
+import pandas as pd
+
+import corrtom as ct
+from validation.common import (
+    Claim,
+    data_folder,
+    markdown,
+    panels,
+    publish,
+    saved,
+    seeded,
+    with_interval,
+)
+
+# The paper's ratio to independence, and its series teams' gain in points.
+PAPER = {"cifar10h": (39, "1.8 to 2.6"), "crema_d": (2.7, "11 to 14"), "gjp": (2.7, "5 to 9")}
+BANDS = [(0, 1 / 3), (1 / 3, 2 / 3), (2 / 3, 1), (0.9, 1)]
+# Fewer targets or readers than this are an excerpt, too small to speak for the data set.
+ENOUGH = 100
+
+
+def attempt(load, name, **options):
+    try:
+        return load(data_folder() / name, **options) if data_folder() else None
+    except ct.InputError as error:
+        print(f"Skipping {name}: {error}")
+        return None
+
+
+def tables():
+    data = ct.datasets
+    for name, load in ("cifar10h", data.load_cifar10h), ("crema_d", data.load_crema_d):
+        raters = attempt(load, name, readers=True)
+        yield name, raters if raters and raters.n_readers >= ENOUGH else attempt(load, name)
+    yield "gjp", attempt(data.load_gjp, "gjp")
+
+
+def redundancy(name, table):
+    is_named = "reader" in table.to_frame()
+    options = {"baseline": "readers" if is_named else "pooled", "rng": seeded(name)}
+    every, series = (ct.joint_failure(table, fails=fails, **options) for fails in ("all", "any"))
+    kind = "excerpt" if table.n_targets < ENOUGH else "raters" if is_named else "counts"
+    ratio = f"{every.ratio:.3g} ({every.ratio_low:.3g} to {every.ratio_high:.3g})"
+    row = {
+        "data": f"{name} ({kind})",
+        "targets": f"{every.n_targets:,}",
+        "all three wrong": with_interval(every, 4),
+        "over independence": ratio,
+        "paper": str(PAPER[name][0]),
+        "series gain, points": f"{100 * (series.independent - series.estimate):.1f}",
+        "paper's": PAPER[name][1],
+    }
+    agrees = None if kind == "excerpt" else every.ratio_low <= PAPER[name][0] <= every.ratio_high
+    return row, Claim(
+        "redundancy", row["data"], f"{PAPER[name][0]} times independence", ratio, agrees
+    )
+
+
+def bands(named):
+    axes, blocks = panels(len(named)), []
+    for ax, (name, table) in zip(axes, named.items(), strict=True):
+        curve = ct.accuracy_curve(table, bands=BANDS, baseline="readers", rng=seeded(name))
+        ct.plot(curve, ax=ax).set_title(f"{name}, {table.n_targets:,} targets")
+        blocks += [f"{name}:", markdown(ct.tidy(curve).filter(regex="^(?!quantile)"), 4)]
+    return [
+        "## Accuracy bands\n\nOnly data that name their readers can be banded.",
+        saved(ax, "figure3"),
+        *blocks,
+    ]
+
+
+def groups(forecasts):
+    """Teams within a year; training among individuals, within their year and condition."""
+    tests = [
+        ("team", forecasts, "year", 2, "1.15 (1.11 to 1.20)"),
+        ("team", forecasts, "year", 3, "1.21 (1.11 to 1.41)"),
+        (
+            "training",
+            forecasts.query("team != team"),
+            ["year", "condition"],
+            2,
+            "1.00 (0.996 to 1.006)",
+        ),
+    ]
+    for group, table, strata, n, paper in tests:
+        try:
+            result = ct.group_test(
+                table, group=group, strata=strata, n=n, n_resamples=1000, rng=seeded(group)
+            )
+            yield group, n, with_interval(result), f"{result.p_value:.3f}", paper
+        except ct.InputError as error:
+            yield group, n, str(error), "", paper
+
+
+def main():
+    warnings.simplefilter("ignore")
+    found = {name: table for name, table in tables() if table is not None}
+    results = [redundancy(*item) for item in found.items()]
+    claims = [claim for _, claim in results]
+    claims += [
+        Claim("redundancy", n, f"{PAPER[n][0]} times independence", "", None)
+        for n in PAPER
+        if n not in found
+    ]
+    blocks = [
+        "The paper used the rater-level files and does not give its filters, so its ratios are not "
+        "targets. Counts have no readers' own rates, and are set against the pooled one."
+    ]
+    if results:
+        blocks += ["## Teams of three", markdown(pd.DataFrame([row for row, _ in results]))]
+    if named := {name: table for name, table in found.items() if "reader" in table.to_frame()}:
+        blocks += bands(named)
+    if "gjp" in found:
+        columns = ["same", "n", "joint errors over different groups'", "p", "paper"]
+        blocks += [
+            "## Forecasters' teams and training",
+            markdown(pd.DataFrame(groups(found["gjp"]), columns=columns)),
+        ]
+    if messages := attempt(ct.datasets.load_diplomacy, "diplomacy"):
+        knee = ct.belief_knee(messages, rng=seeded("knee"))
+        blocks += [
+            "## Diplomacy\n\nThe paper has 91.4%, 94.9% and six false accusations.",
+            f"```\n{knee}\n```",
+        ]
+    publish("Human readers", blocks, claims=claims)
+
+
+if __name__ == "__main__":
+    main()
