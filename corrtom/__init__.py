@@ -9,7 +9,10 @@ from corrtom._certify.designs import replay_plan
 from corrtom._certify.direct import ab_test, replay_gate
 from corrtom._certify.gate import gate
 from corrtom._certify.knee import belief_knee
+from corrtom._certify.panel import team_value
+from corrtom._certify.planning import targets_needed
 from corrtom._certify.replays import Replays, as_replays, inject, read_replays
+from corrtom._certify.selection import select_team
 from corrtom._certify.simulator import Simulator
 from corrtom._certify.thresholds import break_even, threshold_probe
 from corrtom._core.exceptions import InputError, ReliabilityWarning, SolverError, UndefinedWarning
@@ -18,6 +21,7 @@ from corrtom._display.plots import plot
 from corrtom._display.report import report
 from corrtom._stats.association import association_test
 from corrtom._stats.bands import accuracy_curve
+from corrtom._stats.blind_spots import blind_spots
 from corrtom._stats.bootstrap import cluster_bootstrap
 from corrtom._stats.by import by
 from corrtom._stats.coherence import coherence
@@ -47,6 +51,7 @@ from corrtom._theory.theorem2 import thm2_check
 
 if TYPE_CHECKING:
     from corrtom import datasets as datasets
+    from corrtom import llm as llm
     from corrtom import sims as sims
 
 __all__ = [
@@ -66,6 +71,7 @@ __all__ = [
     "belief_knee",
     "benefit_bounds",
     "benefit_curve",
+    "blind_spots",
     "break_even",
     "by",
     "cluster_bootstrap",
@@ -104,7 +110,10 @@ __all__ = [
     "replay_gate",
     "replay_plan",
     "report",
+    "select_team",
     "shared_law",
+    "targets_needed",
+    "team_value",
     "thm1_check",
     "thm2_check",
     "thm2_sweep",
@@ -115,6 +124,6 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("datasets", "sims"):
+    if name in ("datasets", "sims", "llm"):
         return importlib.import_module(f"corrtom.{name}")
     raise AttributeError(f"module 'corrtom' has no attribute {name!r}")

@@ -4,6 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import corrtom as ct
+from tests.helpers import serving
+from tests.llm.server import KEY, State, handler
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -40,3 +44,23 @@ def no_downloads(monkeypatch, tmp_path_factory):
     monkeypatch.setenv("CORRTOM_MIRROR", "http://127.0.0.1:9")
     monkeypatch.setenv("CORRTOM_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """Both providers on loopback, with dummy keys; `.run` is `ct.llm.run` aimed at them."""
+    pytest.importorskip("anthropic")
+    pytest.importorskip("openai")
+    state = State()
+    with serving(handler(state)) as address:
+        state.urls, state.store = (
+            {"anthropic": address, "openai": f"{address}/v1"},
+            tmp_path / "store",
+        )
+        for name, url in state.urls.items():
+            monkeypatch.setenv(f"{name.upper()}_API_KEY", KEY)
+            monkeypatch.setenv(f"{name.upper()}_BASE_URL", url)
+        defaults = {"store": state.store, "base_url": state.urls, "samples": 1, "max_retries": 1}
+        state.run = lambda *given, **options: ct.llm.run(*given, **defaults | options)
+        yield state
+        state.released.set()

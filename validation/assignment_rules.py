@@ -48,6 +48,12 @@ def main():
             answers = team.module(N_EPISODES, snapshots=snapshots).answers
             cells.append(rules.Cell(f"{snapshots} snapshots, harm {harm}", team, answers, bar))
     table = rules.summary(rules.compare(cells))
+    team = ct.sims.Assignment(0.5, confusions[-1])
+    errors = team.module(MORE, snapshots=SNAPSHOTS[-1]).errors
+    terms = ct.tidy(ct.gate(errors, ct.inject(team, episodes=1000, rng=seeded("gap")))).query(
+        "order == 2"
+    )
+    pairs, dependence = terms.estimate.sum(), (terms.rate - terms.independent) @ terms.effect
     rejected = table["FR*"][rules.A]
     publish(
         "Decision rules on classifiers in task assignment",
@@ -57,8 +63,13 @@ def main():
             rules.beside(table, PAPER),
             f"## The classifiers\n\nOn {len(MORE):,} other episodes at harm 0.5. The surrogate draws "
             "independent labels from the same confusion matrix. The paper has accuracy 0.42 to 0.53, "
-            "under 0.4% of errors across types, coherence near 1.2 to 1.5, and a gap of 0.08 to 0.19.",
+            "under 0.4% of errors across types, the same wrong label in 49% to 54% of pairs against 33% "
+            "to 46% by chance, and a gap of 0.08 to 0.19.",
             markdown(pd.DataFrame(rows)),
+            "A gap needs coherent labels, and a benefit that depends on which wrong labels go together. "
+            "Our snapshots' noise is drawn for each worker apart, so coherence is slight; and the pairs' "
+            f"terms add only {pairs:+.3f} to the gate's estimate for the largest classifier, of which "
+            f"{dependence:+.3f} comes from dependence.",
         ],
         claims=[
             Claim(

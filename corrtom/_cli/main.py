@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from corrtom._cli import gate, report, simulate, thm2
+from corrtom._cli import gate, llm, report, simulate, team, thm2
 from corrtom._cli.options import with_flags
 from corrtom._core.exceptions import InputError, MissingExtra, SolverError, notes_only
 
@@ -21,7 +21,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"corrtom {version('corrtom')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (report, gate, thm2, simulate):
+    for command in (report, team, gate, thm2, simulate, llm):
         command.add_to(commands)
     arguments = parser.parse_args(argv)
     try:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.wording import counted, label_text, number, p_text, percent
-from corrtom._display.sections import Section, notes_of
+from corrtom._display.sections import Picture, Section, notes_of
 from corrtom._stats.answers import Answers
 from corrtom._stats.association import association_test
 from corrtom._stats.difficulty import failure_from_difficulty
@@ -72,9 +72,12 @@ def blind_spots_section(table: ErrorTable, n: int, options: _Options) -> Section
     exact = excess_test(table, **options)
     noun, data = exact._noun, {"exact": exact}
     who = f"{n} copies of one model" if noun == "model" else "two readers"
+    picture = Picture(
+        exact, f"Each {noun}'s joint failure, over what difficulty and accuracy predict."
+    )
     if not exact._exceeds.any():
         text = f"There is no clear sign that {who} fail together more than difficulty explains."
-        return Section("excess", _BLIND_SPOTS, [text, *notes_of(exact)], data)
+        return Section("excess", _BLIND_SPOTS, [text, *notes_of(exact)], data, "", picture)
     sloped = data["2pl"] = excess_test(table, null="2pl", leave_one_out=noun == "model", **options)
     rows = _blind_spots(exact, sloped)
     text = (
@@ -83,7 +86,9 @@ def blind_spots_section(table: ErrorTable, n: int, options: _Options) -> Section
         f"difficulty more sharply (a 2PL fit), that holds for {len(rows):,}"
     )
     if rows.empty:
-        return Section("excess", _BLIND_SPOTS, [f"{text}, so none is called a blind spot."], data)
+        return Section(
+            "excess", _BLIND_SPOTS, [f"{text}, so none is called a blind spot."], data, "", picture
+        )
     finding = (
         f"Beyond hard targets, {len(rows):,} of {counted(len(exact.terms), noun)} "
         f"{'has a blind spot' if len(rows) == 1 else 'have blind spots'} of "
@@ -93,7 +98,7 @@ def blind_spots_section(table: ErrorTable, n: int, options: _Options) -> Section
     text += ": a shared blind spot. The figures are joint failure over that expected"
     text += f", for the {_SHOWN_ROWS} largest." if len(rows) > _SHOWN_ROWS else "."
     blocks: list[str | pd.DataFrame] = [text, rows.head(_SHOWN_ROWS), *notes_of(exact, sloped)]
-    return Section("excess", _BLIND_SPOTS, blocks, data, finding)
+    return Section("excess", _BLIND_SPOTS, blocks, data, finding, picture)
 
 
 def mtp2_section(table: ErrorTable, n: int, options: _Options) -> Section:

@@ -1,16 +1,17 @@
 """The report: everything worth knowing about one error table, conclusion first."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from corrtom._core import checks
-from corrtom._core.exceptions import UnsupportedTable, notes_only
+from corrtom._core.exceptions import InputError, UnsupportedTable, notes_only
 from corrtom._core.results import Result, to_json
-from corrtom._core.types import Columns, Seed
+from corrtom._core.types import Columns, FilePath, Seed
 from corrtom._core.wording import paragraph
-from corrtom._display import causes, overview, teamwork
+from corrtom._display import causes, overview, page, panels, teamwork
 from corrtom._display.sections import Section
 from corrtom._stats.resampling import Resampling
 from corrtom._tables.columns import name_list
@@ -35,6 +36,19 @@ class Report(Result):
     def _tidy(self) -> pd.DataFrame:
         return pd.DataFrame({"finding": self.findings})
 
+    def _repr_html_(self) -> str:
+        return page.fragment(self.findings, self._sections)
+
+    def to_html(self, path: FilePath | None = None) -> str:
+        """One self-contained page, with pictures. It is also written to `path`, if given."""
+        text = page.page(self.findings, self._sections)
+        if path is not None:
+            try:
+                Path(path).expanduser().write_text(text, "utf-8", "xmlcharrefreplace")
+            except OSError as error:
+                raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        return text
+
     def to_json(self) -> str:
         """Each section's results at full precision, under the section's key."""
         sections = {section.key: section.data for section in self._sections}
@@ -51,7 +65,7 @@ def report(
     confidence_level: float = 0.95,
     rng: Seed = None,
 ) -> Report:
-    """A readable account of an error table: print it, or take `.to_json()`.
+    """A readable account of an error table: print it, or take `.to_html(path)` or `.to_json()`.
 
     `by` names columns whose groups get a row each. `n` is the team's size: by default 3, or 2
     where no target has three answers. `mtp2` adds that slower test. Caveats are printed in the
@@ -79,6 +93,9 @@ def report(
         if "unsupported" not in worth.data:
             sections.append(teamwork.curve_section(table, options))
             sections.append(teamwork.models_section(table, size, options))
+            sections.append(
+                _or_reason("panel", panels.TITLE, panels.panel_section, table, size, options)
+            )
             sections += [
                 _or_reason(key, title, make, table, size, options)
                 for key, title, make in causes.SECTIONS[: None if mtp2 else -1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,6 +10,13 @@ from corrtom._core.results import Result
 from corrtom._core.wording import paragraph, table_text
 
 MOST_ROWS = 24
+
+
+class Picture(NamedTuple):
+    """A result for the page to plot, and words for those who cannot see it."""
+
+    result: Result
+    description: str
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,7 @@ class Section:
     data: Mapping[str, Any] = field(default_factory=dict)
     # A sentence for the top of the report.
     finding: str = ""
+    picture: Picture | None = None
 
     def text(self) -> str:
         blocks = [paragraph(b) if isinstance(b, str) else table_text(b) for b in self.blocks]

@@ -9,7 +9,8 @@ import pandas as pd
 
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.wording import counted, interval, label_text, number, percent
-from corrtom._display.sections import Section, notes_of, shortened
+from corrtom._display.sections import Picture, Section, notes_of, shortened
+from corrtom._stats.blind_spots import blind_spots
 from corrtom._stats.redundancy import NOT_A_RANKING, NEff, joint_failure, n_eff, redundancy_curve
 from corrtom._tables.table import ErrorTable
 
@@ -61,6 +62,9 @@ def redundancy_section(table: ErrorTable, n: int, options: _Options) -> Section:
         + " No team of these readers can help there."
         * (n_missed > 0)
     )
+    spots = data["blind_spots"] = blind_spots(table, n=n)
+    if spots.n_blind:
+        blocks[-1] = f"{blocks[-1]} {spots._meaning()}"
     title = f"What a team of {n} is worth"
     return Section("redundancy", title, [*blocks, *notes_of(*notes)], data, _headline(worth))
 
@@ -68,7 +72,8 @@ def redundancy_section(table: ErrorTable, n: int, options: _Options) -> Section:
 def curve_section(table: ErrorTable, options: _Options) -> Section:
     curve = redundancy_curve(table, **options)
     blocks: list[str | pd.DataFrame] = [curve._shown(), curve._meaning()]
-    return Section("curve", "All wrong together, by team size", blocks, {"redundancy_curve": curve})
+    title, picture = "All wrong together, by team size", Picture(curve, curve._meaning())
+    return Section("curve", title, blocks, {"redundancy_curve": curve}, picture=picture)
 
 
 def models_section(table: ErrorTable, n: int, options: _Options) -> Section:

@@ -32,11 +32,13 @@ class Comparison(Result):
     estimate_a: float
     estimate_b: float
     term: str
+    n_targets: int
     n_clusters: int
     n_dropped: int
     method: str
     confidence_level: float
     n_resamples: int
+    _standard_error: float
 
     def _text(self) -> list[str]:
         show = percent if self.term == "joint_failure" else number
@@ -116,11 +118,13 @@ def compare(
         estimate_a=a,
         estimate_b=b,
         term=statistic.__name__,
+        n_targets=int(side_a.totals[:, [0]].sum()),
         n_clusters=limits.n_clusters,
         n_dropped=n_dropped,
         method=method,
         **settings.fields(),
         notes=notes,
+        _standard_error=limits.standard_error(0),
     )
 
 

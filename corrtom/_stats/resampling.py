@@ -81,6 +81,12 @@ class Intervals:
     high: FloatArray
     n_clusters: int
     notes: tuple[str, ...]
+    # Without pseudo-clusters; None where there is no interval.
+    replicates: FloatArray | None = None
+
+    def standard_error(self, index: int) -> float:
+        with np.errstate(invalid="ignore"):
+            return np.nan if self.replicates is None else float(self.replicates[:, index].std())
 
     def fields(self, index: int = 0) -> dict[str, Any]:
         return {
@@ -144,17 +150,18 @@ def intervals(sums: Sums, settings: Resampling) -> Intervals:
     sizes = _dense(sums.totals[:, [0]]).ravel()
     notes = cluster_notes(sizes)
     low, high = np.full((2, len(estimate)), np.nan)
+    replicates = None
     if len(sizes) > 1:
         if settings.method == "bayes":
             draws = dirichlet_replicates(sums, settings)
-            low, high = hull(draws, small_sample_tail(settings.tail, sizes))
+            (low, high), replicates = hull(draws, small_sample_tail(settings.tail, sizes)), draws[0]
         else:
-            low, high = _classical_limits(sums, estimate, settings)
+            (low, high), replicates = _classical_limits(sums, estimate, settings)
             low, high, flat_notes = without_flat(low, high)
             notes += flat_notes
     # An undefined estimate has no interval; any other lies inside its own.
     low, high = np.minimum(low, estimate), np.maximum(high, estimate)
-    return Intervals(estimate, low, high, len(sizes), notes)
+    return Intervals(estimate, low, high, len(sizes), notes, replicates)
 
 
 def crossed_intervals(
@@ -233,7 +240,9 @@ def without_flat(
     return np.where(flat, np.nan, low), np.where(flat, np.nan, high), (undefined(message),)
 
 
-def _classical_limits(sums: Sums, estimate: FloatArray, settings: Resampling) -> FloatArray:
+def _classical_limits(
+    sums: Sums, estimate: FloatArray, settings: Resampling
+) -> tuple[FloatArray, FloatArray]:
     rows, counts = _reduced(sums.totals, settings.rng)
     shares = counts / counts.sum()
     replicates = np.concatenate(
@@ -243,13 +252,13 @@ def _classical_limits(sums: Sums, estimate: FloatArray, settings: Resampling) ->
         ]
     )
     if settings.method == "percentile":
-        return quantiles(replicates, settings.tail, 1 - settings.tail)
+        return quantiles(replicates, settings.tail, 1 - settings.tail), replicates
     whole, step = counts @ rows, max(1, _BATCH_CELLS // rows.shape[1])
     jackknife = np.concatenate(
         [sums.at(whole - _dense(rows[i : i + step])) for i in range(0, len(counts), step)]
     )
     levels = bca_levels(replicates, estimate, jackknife, counts, settings.tail)
-    return quantiles(replicates, *levels)
+    return quantiles(replicates, *levels), replicates
 
 
 def _reduced(totals: Any, rng: np.random.Generator) -> tuple[Any, FloatArray]:

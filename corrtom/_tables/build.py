@@ -77,11 +77,18 @@ def scored(rows: ErrorTable, outcome: Outcome, missing: str, n_blank_cells: int 
     n_lost_targets = rows.n_targets - table.n_targets
     remarks = {
         FILLED if missing == "wrong" else NO_ANSWER: n_missing,
+        **_by_status(rows, blank),
         NO_TRUTH: int((unscorable & ~outcome.blank).sum()),
         NO_TARGET: n_lost_targets,
         NO_READER: rows.n_readers - table.n_readers if rows._named else 0,
     }
     return replace(table, _remarks=remarks, _n_unanswered_targets=n_lost_targets)
+
+
+def _by_status(rows: ErrorTable, blank: Any) -> dict[str, int]:
+    """Why answers are missing, where a language-model run has said."""
+    counts = rows._kept.status[blank].astype(str).value_counts() if "status" in rows._kept else {}
+    return {f"of those, with status {quoted(name)}": int(n) for name, n in list(counts.items())[:8]}
 
 
 def _without_blanks(coded: Coded, column: pd.Series, role: str) -> Coded:

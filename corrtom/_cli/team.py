@@ -1,0 +1,77 @@
+"""`corrtom team`."""
+
+import argparse
+from typing import Any
+
+from corrtom._certify.panel import team_value
+from corrtom._certify.selection import select_team
+from corrtom._cli import options
+from corrtom._core.exceptions import InputError
+from corrtom._core.results import Result
+from corrtom._tables.files import read_frame
+
+_CHOOSING, _VALUING = (
+    ("fails", "n", "among", "price", "budget"),
+    ("team", "rule", "costs", "defer_cost"),
+)
+
+
+def add_to(commands: Any) -> None:
+    summary = "choose a team (--fails), or value one's vote (--team)"
+    parser = commands.add_parser("team", help=summary, description=f"{summary.capitalize()}.")
+    options.add_sources(parser)
+    group = parser.add_argument_group("choosing a team")
+    group.add_argument(
+        "--fails", type=_number_or_text, help="all, any, majority, or how many are wrong"
+    )
+    group.add_argument("--n", type=int, help="the team's size (default: 3)")
+    group.add_argument("--among", choices=("readers", "models"))
+    group.add_argument(
+        "--price", action="append", metavar="NAME=PRICE", help="repeat for each candidate"
+    )
+    group.add_argument("--budget", type=float)
+    group = parser.add_argument_group(
+        "valuing a team", "The exit status is 3 unless the verdict is act."
+    )
+    group.add_argument("--team", action="extend", nargs="+", metavar="READER")
+    group.add_argument(
+        "--rule", type=_number_or_text, help="majority (default), unanimous, or votes needed"
+    )
+    group.add_argument(
+        "--costs",
+        type=_number_or_text,
+        help="of a wrong decision (default: 1), or a file with a row per truth and a column per decision",
+    )
+    group.add_argument("--defer-cost", type=float, help="of passing a case on")
+    options.add_output_flags(parser)
+    options.add_table_flags(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> Result:
+    choosing, valuing = (options.given(arguments, *names) for names in (_CHOOSING, _VALUING))
+    if (choosing and valuing) or not (
+        "fails" in choosing or {"team", "defer_cost"} <= valuing.keys()
+    ):
+        raise InputError(
+            "Give --fails to choose a team; or else --team and --defer-cost to value one."
+        )
+    table, settings = (
+        options.load_table(arguments.sources, arguments),
+        options.resampling(arguments),
+    )
+    if choosing:
+        pairs = [text.rpartition("=") for text in choosing.pop("price", [])]
+        prices = {name: _number_or_text(price) for name, _, price in pairs}
+        return select_team(table, prices=prices or None, **choosing, **settings)
+    if isinstance(valuing.get("costs"), str):
+        frame = read_frame(valuing["costs"], ["truth"])
+        valuing["costs"] = frame.set_index(frame.columns[0])
+    return team_value(table, **valuing, **settings)
+
+
+def _number_or_text(text: str) -> Any:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text

@@ -1,0 +1,110 @@
+"""Prompts in, and answers out."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import pandas as pd
+
+from corrtom._core.exceptions import InputError
+from corrtom._core.extras import required
+from corrtom._core.wording import listing, quoted
+from corrtom._tables.build import complete_labels
+from corrtom._tables.columns import ROW_NAMES, assign_roles, folded, row_name
+from corrtom._tables.files import read_frame
+
+RESULT_COLUMNS = [
+    "model",
+    "reader",
+    "answer",
+    "status",
+    "input_tokens",
+    "output_tokens",
+    "text",
+    "reason",
+]
+
+
+def prompt_table(prompts: Any) -> pd.DataFrame:
+    """`target` and `prompt`, then any other columns."""
+    if isinstance(prompts, str | PathLike):
+        prompts = read_frame(prompts, ["target", "prompt"])
+    elif isinstance(prompts, Mapping | pd.Series):
+        prompts = pd.DataFrame(list(prompts.items()), columns=["target", "prompt"])
+    if not isinstance(prompts, pd.DataFrame):
+        raise InputError("prompts must be a mapping from target to text, a frame or a file's path.")
+    roles = {
+        names[0]: role
+        for role, names in assign_roles(prompts, {"target": None, "prompt": None}).items()
+    }
+    if len(roles) < 2 or prompts.empty:
+        raise InputError(
+            f"prompts needs rows with a target and a prompt; it has {len(prompts):,} rows of "
+            f"{listing(prompts.columns)}."
+        )
+    frame = prompts.rename(columns=roles)
+    if taken := [name for name in frame if folded(name) in RESULT_COLUMNS]:
+        raise InputError(
+            f"The result has its own {quoted(taken[0])}. Rename that column; a true answer is truth."
+        )
+    targets = complete_labels(frame.target, "target")
+    if (repeated := pd.Index(targets.codes).duplicated()).any():
+        raise InputError(f"Target {quoted(targets.label(repeated.argmax()))} has two prompts.")
+    for row, text in enumerate(frame.prompt):
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(
+                f"The prompt on {row_name(frame.prompt, row)} is empty, or is not text."
+            )
+    others = [
+        name for name in frame if name not in roles.values() and folded(name) not in ROW_NAMES
+    ]
+    return frame[["target", "prompt", *others]].assign(target=targets.labels).reset_index(drop=True)
+
+
+@dataclass(frozen=True)
+class AnswerFormat:
+    schema: Mapping[str, Any] | None
+    allowed: tuple[str, ...] = ()
+    validator: Any = None
+
+    @classmethod
+    def checked(cls, answers: Any, schema: Any) -> "AnswerFormat":
+        if answers is not None and schema is not None:
+            raise InputError("Pass answers= or schema=, not both.")
+        if answers is None and schema is None:
+            return cls(None)
+        if answers is not None and (isinstance(answers, str) or not len(answers)):
+            raise InputError(f"answers must be a list, such as ['A', 'B']; got {answers!r}.")
+        allowed = () if answers is None else tuple(map(str, answers))
+        schema = choice_schema(["answer"], allowed) if allowed else schema
+        library = required("jsonschema", "llm")
+        try:
+            library.Draft202012Validator.check_schema(schema)
+        except library.SchemaError as error:
+            raise InputError(f"schema is not a JSON schema: {error.message}") from None
+        return cls(schema, allowed, library.Draft202012Validator(schema))
+
+    def parsed(self, text: str) -> str | None:
+        """None unless the whole reply is an answer: one is never picked out of other words."""
+        if self.schema is None or text.strip() in self.allowed:
+            return text.strip() or None
+        try:
+            value = json.loads(text)
+        except json.JSONDecodeError:
+            return None
+        if not self.validator.is_valid(value):
+            return None
+        if isinstance(value, dict) and len(value) == len(self.schema.get("properties", ())) == 1:
+            (value,) = value.values()
+        return value if isinstance(value, str | None) else json.dumps(value, sort_keys=True)
+
+
+def choice_schema(names: list[str], labels: Any) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": {name: {"type": "string", "enum": list(labels)} for name in names},
+        "required": names,
+        "additionalProperties": False,
+    }
