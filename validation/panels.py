@@ -31,9 +31,8 @@ def selection(setting):
     n_targets, n_readers, rate, fails = setting
     rng, truth = seeded("selection", setting), stats.binom.sf(2 if fails == "all" else 1, 3, rate)
     tables = (rng.random((n_targets, n_readers)) < rate for _ in range(N_RUNS))
-    runs = pd.concat(
-        ct.glance(ct.select_team(t, fails=fails, n_resamples=500, rng=rng)) for t in tables
-    )
+    results = [ct.select_team(table, fails=fails, n_resamples=500, rng=rng) for table in tables]
+    runs, single = pd.concat(map(ct.glance, results)), pd.concat(ct.tidy(x)[1:] for x in results)
     return {
         "targets x readers": f"{n_targets} x {n_readers}",
         "fails": fails,
@@ -42,6 +41,9 @@ def selection(setting):
         "estimate": runs.estimate.mean(),
         "its standard error": runs.estimate.sem(),
         "coverage": np.mean((runs.conf_low <= truth) & (truth <= runs.conf_high)),
+        "of its gap to the best single": np.mean(
+            (single.conf_low <= truth - rate) & (truth - rate <= single.conf_high)
+        ),
     }
 
 

@@ -44,9 +44,10 @@ def targets_needed(result: Result, *, difference: float, power: float = 0.8) -> 
     taken to keep the pilot's average size.
 
     >>> import corrtom as ct
-    >>> pilot = ct.select_team(ct.datasets.load_example("digits"), fails="majority", rng=0)
-    >>> round(ct.targets_needed(pilot, difference=0.005).estimate, -3)
-    3000
+    >>> a, b = [[1], [0], [0], [0]] * 100, [[0], [1], [0], [0]] * 100  # they differ on half
+    >>> pilot = ct.compare(a, b, ct.joint_failure, n=1, rng=0)
+    >>> round(ct.targets_needed(pilot, difference=0.1).estimate, -2)
+    400
     """
     pilot = vars(result) if isinstance(result, Result) else {}
     if "_standard_error" not in pilot:
@@ -70,7 +71,7 @@ def targets_needed(result: Result, *, difference: float, power: float = 0.8) -> 
     if limits.conf_high - limits.conf_low > _THIN_PILOT * 2 * critical * error or n_clusters < 30:
         notes = (
             unreliable(
-                "The pilot, or the answer, rests on few informative cases: take it as a floor."
+                "Take this as a floor: it rests on few informative cases, or on a choice among near ties."
             ),
         )
     return TargetsNeeded(

@@ -146,20 +146,21 @@ def select_team(
             "select_team needs two clusters: one to choose on, and one to score."
         )
     rivals, held_out = search.best(_RIVALS), _held_out(search, clusters, settings.rng)
-    limits = intervals(_sums(held_out, clusters), settings)
-    by_accuracy = labels[np.argsort(wrong.sum(axis=1), kind="stable")].tolist()
+    ranked = np.argsort(wrong.sum(axis=1), kind="stable")
+    in_sample = np.vstack([search.failures(np.vstack([rivals[0], ranked[:n]])), wrong[ranked[0]]])
+    limits = intervals(_sums(held_out, in_sample, clusters), settings)
     comparisons = {
         "term": [f"{n} most accurate", "best single"],
-        "team": [tuple(by_accuracy[:n]), tuple(by_accuracy[:1])],
+        "team": [tuple(labels[ranked[:size]].tolist()) for size in (n, 1)],
         "failure": held_out[1:].mean(axis=1),
-        "estimate": limits.estimate[1:],
-        "conf_low": limits.low[1:],
-        "conf_high": limits.high[1:],
+        "estimate": limits.estimate[1:3],
+        "conf_low": limits.low[1:].reshape(3, 2).min(axis=0),
+        "conf_high": limits.high[1:].reshape(3, 2).max(axis=0),
     }
     return TeamSelection(
         **limits.fields(),
         team=tuple(labels[rivals[0]].tolist()),
-        in_sample=float(search.failures(rivals[:1]).mean(dtype=float)),
+        in_sample=float(in_sample[0].mean(dtype=float)),
         stability=_stability(search, rivals, clusters, settings),
         comparisons=pd.DataFrame(comparisons),
         n=n,
@@ -237,15 +238,18 @@ def _held_out(search: Search, clusters: IntArray, rng: np.random.Generator) -> F
     return failures
 
 
-def _sums(failures: FloatArray, clusters: IntArray) -> Sums:
-    """The team's failure and its two differences, each with half a pseudo-cluster either way."""
-    columns = [failures[0], *(failures[0] - failures[1:])]
+def _sums(held_out: FloatArray, in_sample: FloatArray, clusters: IntArray) -> Sums:
+    """The team's failure, then its two differences in three forms, with half pseudo-clusters.
+
+    Among near ties, what wins on four folds tends to lose on the fifth. That can fake a difference,
+    so the interval must also hold with either side chosen on all the data.
+    """
+    sides = (held_out, held_out), (held_out, in_sample), (in_sample, held_out)
+    columns = [held_out[0], *(gap for team, others in sides for gap in team[0] - others[1:])]
     sizes = np.array([design_effect(clusters, column) for column in columns])
-    totals = cluster_totals(clusters, columns)
+    totals = cluster_totals(clusters, [*np.ones((len(columns) - 1, len(clusters))), *columns])
     pseudo = np.array([[*sizes, *sizes], [*sizes, 0, *-sizes[1:]]])
-    return Sums(
-        totals[:, [0, 0, 0, 1, 2, 3]], lambda sums: sums[:, 3:] / sums[:, :3], ((pseudo, 0.5),)
-    )
+    return Sums(totals, lambda sums: np.divide(*np.split(sums, 2, axis=1)[::-1]), ((pseudo, 0.5),))
 
 
 def _stability(search: Search, rivals: IntArray, clusters: IntArray, settings: Resampling) -> float:

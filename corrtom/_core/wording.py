@@ -63,7 +63,8 @@ def label_text(label: object) -> str:
 
 
 def quoted(label: object) -> str:
-    return f"'{textwrap.shorten(label_text(label), 80, placeholder='...')}'"
+    text = label_text(label)
+    return f"'{text if len(text) <= 80 else f'{text[:77]}...'}'"
 
 
 def listing(labels: Iterable[object], most: int = 8) -> str:

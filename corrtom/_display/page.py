@@ -30,6 +30,12 @@ _STYLE = """
 .corrtom tr > :first-child { text-align: left; padding-left: 0; white-space: normal; min-width: 6rem;
   overflow-wrap: anywhere; }
 .corrtom img { display: block; width: 100%; max-width: 34rem; margin: 1rem auto; }
+@media (max-width: 30rem) {
+  .corrtom { padding: .25rem; }
+  .corrtom table { font-size: .75rem; }
+  .corrtom th, .corrtom td { padding: .25rem .3rem; white-space: normal; }
+  .corrtom tr > :first-child { min-width: 4rem; }
+}
 """
 _HEAD = """<!doctype html>
 <html lang="en">

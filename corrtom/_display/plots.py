@@ -83,13 +83,10 @@ def _failures(ax: Any, x: Any, rows: pd.DataFrame, label: str | None) -> None:
         highest = 1.5 * rows[["estimate", "conf_high", "independent"]].max(axis=None)
         earlier = ax.get_ylim() if ax.get_yscale() == "log" else (lowest, highest)
         ax.set(yscale="log", ylim=(min(lowest, earlier[0]), min(1.1, max(highest, earlier[1]))))
+        if highest < 300 * lowest:
+            ax.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
-    ax.yaxis.set_minor_formatter(lambda share, _: f"{100 * share:.3g}%" * _is_narrow(ax))
-
-
-def _is_narrow(ax: Any) -> bool:
-    low, high = ax.get_ylim()
-    return bool(high < 10 * low)
+    ax.yaxis.set_minor_formatter("")
 
 
 def _redundancy(result: RedundancyCurve, ax: Any, label: str | None) -> None:
@@ -151,7 +148,7 @@ def _gate(result: Gate, ax: Any, label: str | None) -> None:
 
 
 def _excess(result: ExcessTest, ax: Any, label: str | None) -> None:
-    rows, meaning = result.terms, f"Joint failure over the {NULLS[result.null]} null's"
+    rows, meaning = result.terms, f"Observed / {NULLS[result.null]} null"
     if result._noun == "pair":
         _heat_map(ax, rows.model, rows.model_b, rows.estimate, 1, meaning)
     else:
@@ -161,7 +158,7 @@ def _excess(result: ExcessTest, ax: Any, label: str | None) -> None:
         _line(ax, [], [], "range of the null", color=_GREY, alpha=0.35, linewidth=8)
         _line(ax, rows.estimate, places, "observed", color=VERMILION, marker="o", linestyle="")
         _name_ticks(ax.yaxis, rows.model)
-        ax.set(xlabel=meaning, ylim=(-0.7, len(rows) - 0.3))
+        ax.set(xlabel=f"{meaning} (joint failure)", ylim=(-0.7, 1.2 * len(rows)))
     ax.set_title(label or "", parse_math=False)
 
 
@@ -180,7 +177,7 @@ def _heat_map(ax: Any, first: Any, second: Any, values: Any, neutral: float, mea
     excess = np.nan_to_num(matrix - neutral)
     distances = scipy.spatial.distance.squareform(excess.max() - excess, checks=False)
     tree = scipy.cluster.hierarchy.linkage(distances, "average", optimal_ordering=len(names) <= 200)
-    order, reach = scipy.cluster.hierarchy.leaves_list(tree), np.abs(excess).max() or 1
+    order, reach = scipy.cluster.hierarchy.leaves_list(tree), max(np.abs(excess).max(), 0.25)
     ax.set_facecolor("#BBBBBB")
     image = ax.imshow(
         matrix[np.ix_(order, order)], "RdBu_r", vmin=neutral - reach, vmax=neutral + reach

@@ -44,8 +44,9 @@ class BlindSpots(Result):
         return text
 
     def _text(self) -> list[str]:
-        shown = table_text(self.targets.head(_SHOWN_TARGETS).dropna(axis=1, how="all"))
-        return ["Blind spots", *[shown] * bool(self.n_blind), paragraph(self._meaning())]
+        shown = self.targets.head(_SHOWN_TARGETS).dropna(axis=1, how="all")
+        rows = [table_text(shown)] if self.n_blind else []
+        return ["Blind spots", *rows, paragraph(self._meaning())]
 
 
 def blind_spots(errors: Any, *, threshold: float = 0.9, n: int = 3) -> BlindSpots:

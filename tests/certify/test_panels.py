@@ -217,3 +217,15 @@ def test_the_eleven_models_are_not_told_to_vote(data, cli):
         "qset != 'halu_eval_qa'",
     )[1]
     assert "so one is not recommended" in one_line(text) and "the vote repeats" in one_line(text)
+
+
+def test_near_ties_for_the_best_single_reader_do_not_fake_a_gain():
+    digits = ct.datasets.load_example("digits")
+    results = [
+        ct.select_team(digits, fails="majority", n_resamples=500, rng=seed) for seed in range(5)
+    ]
+    assert all(ct.tidy(result).conf_high.iloc[-1] > 0 for result in results)
+
+
+def test_a_table_without_blind_spots_says_so():
+    assert "wrong on 0 of 2 targets" in one_line(ct.blind_spots([[1, 1, 0], [0, 0, 0]], n=2))

@@ -1,0 +1,41 @@
+"""`python -m validation` reruns every study, or those named, and then the scorecard."""
+
+import subprocess
+import sys
+
+from validation.common import RESULTS
+
+STUDIES = [
+    "coverage",
+    "size_and_power",
+    "gate_coverage",
+    "panels",
+    "hanabi",
+    "hanabi_rules",
+    "costs",
+    "assignment_rules",
+    "humans",
+    "loaders",
+    "local_model",
+    "speed_redundancy",
+    "speed_thm2",
+    "speed_irt",
+    "speed_simulators",
+    "speed_search",
+]
+
+
+def main(names):
+    if unknown := set(names) - {*STUDIES, "scorecard"}:
+        sys.exit(f"No study {min(unknown)}. They are: {', '.join(STUDIES)}.")
+    # A page made from a paid-for store is not overwritten with an empty one.
+    lacking = [] if (RESULTS / "language_models.json").exists() else ["language_models"]
+    studies = dict.fromkeys([*lacking, *(names or STUDIES)])
+    runs = [name for name in studies if name != "scorecard"] + ["scorecard"]
+    if failed := [
+        name for name in runs if subprocess.call([sys.executable, "-m", f"validation.{name}"])
+    ]:
+        sys.exit(f"These did not finish, and keep their old pages: {', '.join(failed)}.")
+
+
+main(sys.argv[1:])
