@@ -98,6 +98,8 @@ def main():
         {
             f"the estimate is not below the truth by three standard errors (at most {z:.1f})": z
             < 3,
+            f"its interval covers at least 0.92 ({chosen.coverage.min():.3f})": chosen.coverage.min()
+            >= 0.92,
             f"the power is within five points of that asked for ({100 * gap:.1f})": gap <= 0.05,
         },
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from corrtom._certify.panel import common_target_notes, member_positions
 from corrtom._certify.search import Search
@@ -148,7 +148,12 @@ def select_team(
     rivals, held_out = search.best(_RIVALS), _held_out(search, clusters, settings.rng)
     ranked = np.argsort(wrong.sum(axis=1), kind="stable")
     in_sample = np.vstack([search.failures(np.vstack([rivals[0], ranked[:n]])), wrong[ranked[0]]])
-    limits = intervals(_sums(held_out, in_sample, clusters), settings)
+    sums = _sums(held_out, in_sample, clusters)
+    limits = intervals(sums, settings)
+    stability = _stability(search, rivals, clusters, settings)
+    # Folds that chase the same luck err together: a choice among equals doubles the variance.
+    tail = special.ndtr(special.ndtri(settings.tail) * math.sqrt(2 - stability))
+    own = intervals(sums.only(0), replace(settings, confidence_level=1 - 2 * tail))
     comparisons = {
         "term": [f"{n} most accurate", "best single"],
         "team": [tuple(labels[ranked[:size]].tolist()) for size in (n, 1)],
@@ -158,10 +163,10 @@ def select_team(
         "conf_high": limits.high[1:].reshape(3, 2).max(axis=0),
     }
     return TeamSelection(
-        **limits.fields(),
+        **own.fields(),
         team=tuple(labels[rivals[0]].tolist()),
         in_sample=float(in_sample[0].mean(dtype=float)),
-        stability=_stability(search, rivals, clusters, settings),
+        stability=stability,
         comparisons=pd.DataFrame(comparisons),
         n=n,
         fails=fails,

@@ -8,6 +8,7 @@ from corrtom._certify.selection import select_team
 from corrtom._cli import options
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
+from corrtom._tables.columns import assign_roles
 from corrtom._tables.files import read_frame
 
 _CHOOSING, _VALUING = (
@@ -66,7 +67,8 @@ def run(arguments: argparse.Namespace) -> Result:
         return select_team(table, prices=prices or None, **choosing, **settings)
     if isinstance(valuing.get("costs"), str):
         frame = read_frame(valuing["costs"], ["truth"])
-        valuing["costs"] = frame.set_index(frame.columns[0])
+        truths = assign_roles(frame, {"truth": None}).get("truth", frame.columns)[0]
+        valuing["costs"] = frame.set_index(truths)
     return team_value(table, **valuing, **settings)
 
 

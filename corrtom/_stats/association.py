@@ -69,7 +69,13 @@ class Products:
         sums = np.bincount(self.clusters, self.product)
         if self.variance.sum() < 1e-14 or len(sums) < 2:
             return math.nan
-        return float(_score(sums.sum(), np.sum(sums**2), self.variance.sum()))
+        total, variance = sums.sum(), self.variance.sum()
+        z = float(_score(total, np.sum(sums**2), variance))
+        if total <= 0 or len(sums) < len(self.clusters):
+            return z
+        # A few targets with many readers swamp the observed variance. Without clusters the null
+        # one is exact, and Cantelli's bound on it holds at any skew.
+        return max(z, float(-special.ndtri(variance / (variance + total**2))))
 
 
 class AssociationTest(Result):

@@ -28,6 +28,7 @@ class BlindSpots(Result):
     n: int
     # target, wrong, total, truth, common_answer, n_common
     targets: pd.DataFrame
+    _n_labels: int
 
     def _tidy(self) -> pd.DataFrame:
         return self.targets
@@ -39,7 +40,8 @@ class BlindSpots(Result):
         )
         if self.n_blind and not math.isnan(self.estimate):
             text += f" These hold {percent(self.estimate)} of the failures of teams of {self.n}."
-        if n_agreed := int(np.sum(self.targets.n_common >= self.threshold * self.targets.total)):
+        n_agreed = int(np.sum(self.targets.n_common >= self.threshold * self.targets.total))
+        if n_agreed and self._n_labels > 2:  # with two labels, wrong answers cannot differ
             text += f" On {n_agreed:,} they give one wrong answer, often a sign of a wrong label."
         return text
 
@@ -79,6 +81,7 @@ def blind_spots(errors: Any, *, threshold: float = 0.9, n: int = 3) -> BlindSpot
         n=teams.rule.n,
         targets=rows.drop(columns="share").reset_index(drop=True),
         notes=notes,
+        _n_labels=0 if table._answer is None else len(table._answer),
     )
 
 

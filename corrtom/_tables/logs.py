@@ -73,7 +73,7 @@ def log_reader(path: Path) -> Callable[..., ErrorTable] | None:
 
 def _begins_with(file: Path, pattern: bytes) -> bool:
     with file.open("rb") as stream:
-        return bool(re.search(pattern, stream.read(4096)))
+        return bool(re.search(pattern, stream.read(4096) + stream.readline(1 << 20)))
 
 
 def _is_inspect(file: Path) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import FilePath
-from corrtom._tables.columns import ROW_NAMES, folded
+from corrtom._tables.columns import ROW_NAMES
 from corrtom._tables.counts import counts_from_frame
 from corrtom._tables.long import as_errors
 from corrtom._tables.numbers import finite_column
@@ -66,13 +66,14 @@ def load_crema_d(
 def _votes(file: Path) -> pd.DataFrame:
     rows = read_columns(file, [*_EMOTIONS, "fileName"], list(ROW_NAMES))
     clips = rows.fileName.astype(str).str.strip()
-    truth = pd.Index(list(_EMOTIONS)).get_indexer(clips.str.split("_").str[2].str[0])
-    if folded(rows.columns[0]) not in ROW_NAMES or truth.min() < 0:
+    truth = pd.Index(list(_EMOTIONS)).get_indexer(clips.str.extract(r"^[^_]*_[^_]*_(.)")[0])
+    numbers = rows.drop(columns=[*_EMOTIONS, "fileName"])
+    if numbers.shape[1] != 1 or truth.min() < 0:
         raise InputError(f"{file.name} is not the original file: it lacks its row or clip names.")
     votes = np.column_stack([finite_column(rows[emotion]) for emotion in _EMOTIONS])
     columns = {
         "clip": clips,
-        "modality": _modalities(finite_column(rows.iloc[:, 0]) // 100_000, file),
+        "modality": _modalities(finite_column(numbers.iloc[:, 0]) // 100_000, file),
         "emotion": np.take(list(_EMOTIONS), truth),
         "wrong": votes.sum(axis=1) - votes[range(len(votes)), truth],
         "total": votes.sum(axis=1),

@@ -117,7 +117,8 @@ def test_greedy_search_ends_where_no_swap_within_budget_helps(monkeypatch):
 
 def test_the_estimate_is_not_flattered_by_the_choice():
     result = ct.select_team(np.random.default_rng(0).random((400, 40)) < 0.4, fails="all", rng=0)
-    assert result.in_sample < result.conf_low < 0.4**3 < result.conf_high and result.stability < 0.5
+    assert result.in_sample < result.estimate - 0.02 and result.stability < 0.5
+    assert result.conf_low < 0.4**3 < result.conf_high
 
 
 def test_complementary_readers_beat_the_most_accurate():

@@ -87,3 +87,8 @@ def test_copies_in_a_cluster_do_not_make_a_violation():
 def test_seven_named_readers_are_refused():
     with pytest.raises(ct.InputError, match="exchangeable=True takes 2 to 6"):
         ct.mtp2_test(np.eye(7))
+
+
+def test_many_readers_on_few_targets_still_show_their_dependence():
+    rates = np.array([[0.9]] + [[0.1]] * 24)
+    assert ct.association_test(np.random.default_rng(0).random((25, 200)) < rates).p_value < 0.001
