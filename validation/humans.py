@@ -60,12 +60,22 @@ def redundancy(name, table):
     )
 
 
+def excerpt_note(table):
+    if table.n_targets >= ENOUGH:
+        return ""
+    return f"This is an excerpt of {table.n_targets} targets, too few to test the paper's claim."
+
+
 def bands(named):
     axes, blocks = panels(len(named)), []
     for ax, (name, table) in zip(axes, named.items(), strict=True):
         curve = ct.accuracy_curve(table, bands=BANDS, baseline="readers", rng=seeded(name))
         ct.plot(curve, ax=ax).set_title(f"{name}, {table.n_targets:,} targets")
-        blocks += [f"{name}:", markdown(ct.tidy(curve).filter(regex="^(?!quantile)"), 4)]
+        blocks += [
+            f"### {name}",
+            excerpt_note(table),
+            markdown(ct.tidy(curve).filter(regex="^(?!quantile)"), 4),
+        ]
     return [
         "## Accuracy bands\n\nOnly data that name their readers can be banded.",
         saved(ax, "figure3"),
@@ -76,8 +86,8 @@ def bands(named):
 def groups(forecasts):
     """Teams within a year; training among individuals, within their year and condition."""
     tests = [
-        ("team", forecasts, "year", 2, "1.15 (1.11 to 1.20)"),
-        ("team", forecasts, "year", 3, "1.21 (1.11 to 1.41)"),
+        ("team", forecasts, ["year"], 2, "1.15 (1.11 to 1.20)"),
+        ("team", forecasts, ["year"], 3, "1.21 (1.11 to 1.41)"),
         (
             "training",
             forecasts.query("team != team"),
@@ -87,13 +97,21 @@ def groups(forecasts):
         ),
     ]
     for group, table, strata, n, paper in tests:
+        rows = table.to_frame()
+        changes = rows.groupby([*strata, "reader"])[group].transform("nunique") > 1
+        movers = list(rows.reader[changes].unique())
         try:
             result = ct.group_test(
-                table, group=group, strata=strata, n=n, n_resamples=1000, rng=seeded(group)
+                table.query("reader not in @movers"),
+                group=group,
+                strata=strata,
+                n=n,
+                n_resamples=1000,
+                rng=seeded(group),
             )
-            yield group, n, with_interval(result), f"{result.p_value:.3f}", paper
+            yield group, n, with_interval(result), f"{result.p_value:.3f}", paper, len(movers)
         except ct.InputError as error:
-            yield group, n, str(error), "", paper
+            yield group, n, str(error), "", paper, len(movers)
 
 
 def main():
@@ -115,9 +133,17 @@ def main():
     if named := {name: table for name, table in found.items() if "reader" in table.to_frame()}:
         blocks += bands(named)
     if "gjp" in found:
-        columns = ["same", "n", "joint errors over different groups'", "p", "paper"]
+        columns = [
+            "same",
+            "n",
+            "joint errors over different groups'",
+            "p",
+            "paper",
+            "readers left out",
+        ]
         blocks += [
-            "## Forecasters' teams and training",
+            "## Forecasters' teams and training\n\nA reader who changes group within a year is left out.",
+            excerpt_note(found["gjp"]),
             markdown(pd.DataFrame(groups(found["gjp"]), columns=columns)),
         ]
     if messages := attempt(ct.datasets.load_diplomacy, "diplomacy"):

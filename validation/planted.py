@@ -1,5 +1,7 @@
 """Files in the formats of the rater-level data, with known effects planted in them."""
 
+import csv
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -70,7 +72,9 @@ def write_crema_d(folder, rng, n_rows=219_688, n_clips=7442):
         "dispVal": 50,
         "dispLevel": "X",
     }
-    pd.DataFrame(columns).to_csv(folder / "finishedResponses.csv")
+    pd.DataFrame(columns).astype({"ttr": str}).to_csv(
+        folder / "finishedResponses.csv", quoting=csv.QUOTE_NONNUMERIC
+    )
     return folder / "finishedResponses.csv"
 
 
@@ -118,7 +122,8 @@ def write_gjp(folder, rng, n_users=3000, n_questions=500, separator=","):
             "timestamp": time,
         }
         files.append(folder / f"survey_fcasts.yr{year}.{'csv' if separator == ',' else 'tab'}")
-        pd.DataFrame(columns).astype({"team": "Int64"}).to_csv(
-            files[-1], sep=separator, index=False, na_rep="NA"
-        )
+        frame = pd.DataFrame(columns).astype({"team": "Int64", "user_id": str})
+        # As R writes it: text in quotes, and NA bare.
+        text = frame.to_csv(sep=separator, index=False, quoting=csv.QUOTE_NONNUMERIC)
+        files[-1].write_text(text.replace('""', "NA"), encoding="ascii")
     return files

@@ -189,6 +189,7 @@ def _memberships(table: ErrorTable, group: str, strata: Columns | None) -> tuple
     if (moved := rows[group_of_row != group_of_row[first][members]]).size:
         raise InputError(
             f"Reader {quoted(readers.label(moved[0]))} has more than one {label_text(group)}. If it "
-            "changes between periods or tasks, name that column in strata=."
+            "changes between periods or tasks, name that column in strata=; else leave the "
+            "reader out with query()."
         )
     return rows, stratum[first], members, group_of_row[first]

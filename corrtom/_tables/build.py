@@ -11,7 +11,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import IntArray
 from corrtom._core.wording import quoted
 from corrtom._tables.columns import folded, row_name
-from corrtom._tables.labels import Coded, encode, identifier
+from corrtom._tables.labels import Coded, encode, identifier, repeated
 from corrtom._tables.limits import check_size
 from corrtom._tables.outcomes import Outcome, encode_unambiguous, per_target
 from corrtom._tables.table import ErrorTable
@@ -34,11 +34,8 @@ def cluster_labels(column: pd.Series, target: Coded, na_values: Any) -> Coded:
 
 
 def first_repeat(left: Coded, right: Coded) -> int | None:
-    """A row whose pair of labels an earlier row already has."""
-    key = left.codes.astype(np.int64) * len(right) + right.codes
-    ordered = np.sort(key)
-    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    return int(np.flatnonzero(key == repeats[0])[1]) if repeats.size else None
+    is_repeat = repeated(left.codes, right.codes)
+    return int(is_repeat.argmax()) if is_repeat.any() else None
 
 
 def kept_columns(

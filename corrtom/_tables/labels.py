@@ -16,17 +16,19 @@ NA_SPELLINGS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "nul
 # Leading zeros stay text (007 is not 7), and so does 1.000, which may be a thousand.
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(?:[.,]00?)?")
 _DECIMAL = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+# Text that has a letter and no space is its own identifier.
+_WORD = r"[!-~]*[A-Za-z][!-~]*"
 _BOOLEANS = {"true": True, "false": False}
 
 
 def identifier(value: Any) -> Hashable:
     """The name of a target, reader, model or cluster: 3, 3.0 and " 3" agree; 1.1 and 1.10 don't."""
-    if isinstance(value, np.generic):
-        value = value.item()
     if isinstance(value, str):
         text = value.strip()
         whole = _WHOLE.fullmatch(text)
         return int(whole[1]) if whole else text or None
+    if isinstance(value, np.generic):
+        value = value.item()
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return tuple(map(identifier, value)) if isinstance(value, tuple) else value
@@ -91,16 +93,17 @@ class Coded:
 
 def encode(column: pd.Series, spell: Callable[[Any], Hashable] = identifier) -> Coded:
     try:
-        codes, distinct = pd.factorize(column)
+        codes, distinct = _factorized(column)
     except TypeError:
         raise InputError(
             f"Column '{column.name}' holds lists or nested objects. Give one plain value per row."
         ) from None
-    values = np.asarray(distinct)
-    if values.dtype.kind in "iub":
-        return Coded(codes.astype(np.int32), pd.Index(values))
+    if distinct.dtype.kind in "iub":
+        return Coded(codes, pd.Index(np.asarray(distinct)))
+    if spell is identifier and distinct.dtype == "str" and distinct.str.fullmatch(_WORD).all():
+        return Coded(codes, distinct)
     merged, labels = pd.factorize(label_index([spell(value) for value in distinct.tolist()]))
-    return Coded(np.append(merged, -1).astype(np.int32)[codes], label_index(labels.tolist()))
+    return Coded(np.append(merged, -1).astype(np.int32).take(codes), label_index(labels.tolist()))
 
 
 def combine(parts: Sequence[Coded]) -> Coded:
@@ -115,11 +118,22 @@ def combine(parts: Sequence[Coded]) -> Coded:
 
 def joint_codes(columns: Sequence[Any]) -> IntArray:
     """One code per distinct row of these arrays, in order of first appearance."""
-    key = pd.factorize(columns[0], use_na_sentinel=False)[0]
+    key = _in_order_seen(columns[0])[0]
     for column in columns[1:]:
-        codes, distinct = pd.factorize(column, use_na_sentinel=False)
-        key = pd.factorize(key * len(distinct) + codes)[0]
-    return key.astype(np.int32)
+        codes, distinct = _in_order_seen(column)
+        key = _in_order_seen(key.astype(np.int64) * len(distinct) + codes)[0]
+    return key
+
+
+def repeated(left: IntArray, right: IntArray) -> BoolArray:
+    """The rows whose pair of codes an earlier row already has."""
+    # Codes of 16 bits are sorted by counting.
+    keys = [(x + 1).astype(np.min_scalar_type(x.max(initial=0) + 1)) for x in (right, left)]
+    order = np.lexsort(keys)
+    is_same = [np.diff(key.take(order)) == 0 for key in keys]
+    is_repeat = np.zeros(len(order), dtype=bool)
+    is_repeat[order[1:][is_same[0] & is_same[1]]] = True
+    return is_repeat
 
 
 def label_index(labels: list[Any]) -> pd.Index:
@@ -128,10 +142,46 @@ def label_index(labels: list[Any]) -> pd.Index:
     return pd.Index(labels, dtype=None if uniform else object, tupleize_cols=False)
 
 
+def _factorized(column: pd.Series) -> tuple[IntArray, pd.Index]:
+    """As `pandas.factorize`, without hashing what is numbered already."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes, stored = _in_order_seen(column.array.codes)
+        labels = pd.Index(column.dtype.categories.array)
+        if (stored >= 0).all():
+            return codes, labels[stored]
+        known = _renumbered(np.where(stored[codes] < 0, -1, codes), pd.Index(stored))
+        return known.codes, labels[known.labels]
+    codes, distinct = (
+        _in_order_seen(column.to_numpy())
+        if column.dtype in (np.int32, np.int64)
+        else pd.factorize(column)
+    )
+    return codes.astype(np.int32, copy=False), pd.Index(distinct, tupleize_cols=False)
+
+
+def _in_order_seen(values: Any) -> tuple[IntArray, Any]:
+    """Each value's code, and the distinct values. Close integers are looked up, not hashed."""
+    n_rows = len(values)
+    is_whole = n_rows and values.dtype.kind == "i"
+    if not is_whole or (span := int(values.max()) - int(low := values.min())) > 2 * n_rows:
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        return codes.astype(np.int32), distinct
+    slots, rows = np.subtract(values, low, dtype=np.intp), np.arange(n_rows, dtype=np.int32)
+    table = np.full(span + 1, n_rows, dtype=np.int32)
+    np.minimum.at(table, slots, rows)
+    is_first = np.zeros(n_rows + 1, dtype=bool)
+    is_first[table] = True
+    first = np.flatnonzero(is_first[:-1])
+    table[slots[first]] = rows[: len(first)]
+    return table.take(slots), values[first]
+
+
 def _renumbered(codes: IntArray, labels: pd.Index) -> Coded:
     is_used = np.zeros(len(labels) + 1, dtype=bool)
     is_used[codes] = True
     used = np.flatnonzero(is_used[:-1])
+    if len(used) == len(labels):
+        return Coded(codes.astype(np.int32, copy=False), labels)
     new_code = np.full(len(labels) + 1, -1, dtype=np.int32)
     new_code[used] = np.arange(len(used))
     return Coded(new_code[codes], labels[used])

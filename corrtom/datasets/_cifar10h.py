@@ -12,10 +12,11 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import FilePath
 from corrtom._tables.counts import counts_from_frame
+from corrtom._tables.labels import encode
 from corrtom._tables.long import as_errors
 from corrtom._tables.outcomes import complete_flags
 from corrtom._tables.table import ErrorTable
-from corrtom.datasets._raters import check_rater_options, first_and_quick, read_columns
+from corrtom.datasets._raters import LABEL, check_rater_options, first_and_quick, read_typed
 from corrtom.datasets._sources import GITHUB, Source
 
 _HOME = f"{GITHUB}/jcpeterson/cifar-10h/raw/HEAD/data"
@@ -53,6 +54,11 @@ _CLASSES = (
 _ROLES = {"annotator_id": "reader", "chosen_category": "answer", "true_category": "truth"}
 # The file's name for the image, and its README's.
 _TARGETS = ("cifar10_test_test_idx", "cifar10_test_set_idx")
+_TYPES = {
+    **dict.fromkeys(("annotator_id", "is_attn_check", _TARGETS[0]), "int32"),
+    **dict.fromkeys(("chosen_category", "true_category"), LABEL),
+    "reaction_time": "float64",
+}
 
 
 def load_cifar10h(
@@ -102,7 +108,7 @@ def _raw_rows(file: Path) -> pd.DataFrame:
                 return _raw_rows(Path(archive.extract("cifar10h-raw.csv", folder)))
         except (zipfile.BadZipFile, KeyError):
             raise InputError(f"{file.name} is truncated, or lacks cifar10h-raw.csv.") from None
-    rows = read_columns(file, [*_ROLES, "is_attn_check", "reaction_time"], _TARGETS)
+    rows = read_typed(file, _TYPES, _TARGETS)
     if not any(name in rows for name in _TARGETS):
         raise InputError(f"{file.name} is not the original file: it has no column {_TARGETS[0]!r}.")
     return rows.rename(columns=_ROLES | dict.fromkeys(_TARGETS, "target"))
@@ -110,12 +116,15 @@ def _raw_rows(file: Path) -> pd.DataFrame:
 
 def _answers(rows: pd.DataFrame, min_attention: Any, max_seconds: Any) -> ErrorTable:
     is_check = complete_flags(rows.is_attn_check)
-    tests, rows = rows[is_check], rows[~is_check]
+    tests, is_used = rows[is_check], ~is_check
     remarks = {"attention checks left out": len(tests)}
     if min_attention is not None:
         passed = tests.answer.astype(str).eq(tests.truth.astype(str)).groupby(tests.reader).mean()
         failed = passed.index[passed < checks.finite_number("min_attention", min_attention, 0, 1)]
-        rows = rows[~rows.reader.isin(failed)]
+        is_used &= ~rows.reader.isin(failed).to_numpy()
         remarks["inattentive annotators left out"] = len(failed)
-    is_kept, more = first_and_quick(rows, ["target", "reader"], rows.reaction_time, max_seconds)
+    rows = rows[is_used]
+    is_kept, more = first_and_quick(
+        encode(rows.target).codes, encode(rows.reader).codes, rows.reaction_time, max_seconds
+    )
     return as_errors(rows.loc[is_kept, ["target", *_ROLES.values()]])._remarked(remarks | more)

@@ -11,10 +11,17 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import FilePath
 from corrtom._tables.columns import ROW_NAMES
 from corrtom._tables.counts import counts_from_frame
+from corrtom._tables.labels import encode
 from corrtom._tables.long import as_errors
 from corrtom._tables.numbers import finite_column
 from corrtom._tables.table import ErrorTable
-from corrtom.datasets._raters import check_rater_options, first_and_quick, read_columns
+from corrtom.datasets._raters import (
+    LABEL,
+    check_rater_options,
+    first_and_quick,
+    read_columns,
+    read_typed,
+)
 from corrtom.datasets._sources import GITHUB, Source
 
 _HOME = f"{GITHUB}/CheyneyComputerScience/CREMA-D/raw/HEAD"
@@ -57,9 +64,11 @@ def load_crema_d(
         rows = _only(_votes(VOTES.located(path)), modality)
         return counts_from_frame(rows, wrong="wrong", total="total", **roles)
     file = RESPONSES.located(path)
-    rows = read_columns(file, [*_ROLES, "queryType", "ttr"]).rename(columns=_ROLES)
+    types = dict.fromkeys(_ROLES, LABEL) | {"queryType": "float64", "ttr": "float64"}
+    rows = read_typed(file, types).rename(columns=_ROLES)
     rows = _only(rows.assign(modality=_modalities(finite_column(rows.queryType), file)), modality)
-    is_kept, remarks = first_and_quick(rows, ["clip", "modality", "reader"], rows.ttr, max_seconds)
+    target = encode(rows["clip"]).codes * len(MODALITIES) + rows.modality.array.codes
+    is_kept, remarks = first_and_quick(target, encode(rows.reader).codes, rows.ttr, max_seconds)
     return as_errors(rows.loc[is_kept, [*_ROLES.values(), "modality"]], **roles)._remarked(remarks)
 
 

@@ -1,21 +1,23 @@
 """The Good Judgment Project: forecasts of geopolitical questions."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Hashable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import FilePath, IntArray
 from corrtom._core.wording import quoted
-from corrtom._tables.labels import NA_SPELLINGS, Coded, encode, joint_codes
+from corrtom._tables.labels import NA_SPELLINGS, Coded, combine, encode, identifier, joint_codes
 from corrtom._tables.long import as_errors
 from corrtom._tables.numbers import finite_column
 from corrtom._tables.table import ErrorTable
-from corrtom.datasets._raters import read_columns
+from corrtom.datasets._raters import LABEL, read_columns, read_typed
 from corrtom.datasets._sources import Source, own_folder
 
 _ADDRESS = "https://dataverse.harvard.edu/api/access/datafile/{}?format=original"
@@ -38,8 +40,14 @@ YEARS = {
     )
     for year, checksum in enumerate(_MD5, start=1)
 }
-_WHO = ["user_id", "cond", "training", "team"]
-_WHAT = ["ifp_id", "forecast_id", "fcast_type", "answer_option", "value", "timestamp"]
+_GROUPS = ("cond", "training", "team")
+_TYPES = {
+    **dict.fromkeys(("user_id", *_GROUPS, "ifp_id", "answer_option"), LABEL),
+    "forecast_id": "float64",
+    "fcast_type": "float64",
+    "value": "float64",
+    "timestamp": pa.timestamp("s"),
+}
 _WITHDRAWAL = 4
 
 
@@ -89,8 +97,8 @@ def _forecast_files(path: FilePath | None, years: Any) -> dict[int, Path]:
 
 def _forecasts(file: Path, year: int, closed: pd.DataFrame, which: str) -> pd.DataFrame:
     """Each reader's first or last forecast on each closed question, from a row per option."""
-    rows = read_columns(file, [*_WHO, *_WHAT])
-    asked, user = encode(rows.ifp_id), encode(rows.user_id).without(NA_SPELLINGS)
+    rows = read_typed(file, _TYPES)
+    asked, user = encode(rows.ifp_id), encode(rows.user_id, _user).without(NA_SPELLINGS)
     question = np.append(closed.index.get_indexer(asked.labels), -1)[asked.codes]
     number, time = finite_column(rows.forecast_id), _times(rows.timestamp, file)
     used = np.flatnonzero((question >= 0) & (finite_column(rows.fcast_type) != _WITHDRAWAL))
@@ -110,15 +118,15 @@ def _forecasts(file: Path, year: int, closed: pd.DataFrame, which: str) -> pd.Da
     is_top = _is_greatest(cell, finite_column(rows.value.iloc[used]))
     top = np.empty(cell.max() + 1, dtype=np.int64)
     top[cell[is_top]] = np.flatnonzero(is_top)
-    chosen, answered = used[top], closed.iloc[question[used[top]]]
+    chosen = used[top]
     condition, training, team = (
-        encode(rows[name].iloc[chosen]).without(NA_SPELLINGS) for name in _WHO[1:]
+        encode(rows[name].iloc[chosen]).without(NA_SPELLINGS) for name in _GROUPS
     )
     columns = {
-        "target": answered.index,
+        "target": closed.index.astype("category").array[question[chosen]],
         "reader": user.spread(chosen).categorical(),
         "answer": option.spread(top).categorical(),
-        "truth": answered.outcome.array,
+        "truth": closed.outcome.astype("category").array[question[chosen]],
         "year": year,
         "condition": condition.categorical(),
         "training": training.categorical(),
@@ -130,6 +138,11 @@ def _forecasts(file: Path, year: int, closed: pd.DataFrame, which: str) -> pd.Da
     return pd.DataFrame(columns)
 
 
+def _user(name: Any) -> Hashable:
+    # The codebook writes user 600 as 00600, and the first year's file does not.
+    return identifier(re.sub(r"^\s*0+(?=\d)", "", str(name)))
+
+
 def _is_greatest(cell: IntArray, values: Any) -> Any:
     greatest = np.full(cell.max() + 1, values.min())
     np.maximum.at(greatest, cell, values)
@@ -137,6 +150,8 @@ def _is_greatest(cell: IntArray, values: Any) -> Any:
 
 
 def _times(column: pd.Series, file: Path) -> IntArray:
+    if column.dtype.kind == "M":
+        return column.array.asi8
     stamps = column.astype("category").cat
     times = pd.to_datetime(stamps.categories, format="ISO8601", errors="coerce").as_unit("s")
     if (unread := times.isna()[stamps.codes]).any():
@@ -148,11 +163,9 @@ def _times(column: pd.Series, file: Path) -> IntArray:
 
 
 def _team_names(year: int, *parts: Coded) -> Any:
-    kinds = joint_codes([part.codes for part in parts])
-    names = [
-        None
-        if parts[-1].codes[row] < 0
-        else "{}-{}{}-{}".format(year, *(p.label(row) for p in parts))
-        for row in np.unique(kinds, return_index=True)[1]
-    ]
-    return pd.array(names, dtype="str").take(kinds)
+    teamed = np.flatnonzero(~parts[-1].blank)
+    teams = combine([part.spread(teamed) for part in parts])
+    codes = np.full(len(parts[-1].codes), -1)
+    codes[teamed] = teams.codes
+    names = ["{}-{}{}-{}".format(year, *label) for label in teams.labels]
+    return pd.array(names, dtype="str").take(codes, allow_fill=True)

@@ -1,19 +1,51 @@
 """What the files with a row per human answer have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from corrtom._core import checks
 from corrtom._core.exceptions import InputError
-from corrtom._core.types import BoolArray
+from corrtom._core.types import BoolArray, IntArray
 from corrtom._core.wording import listing
 from corrtom._tables.columns import folded
 from corrtom._tables.files import read_frame
-from corrtom._tables.labels import joint_codes
-from corrtom._tables.numbers import finite_column
+from corrtom._tables.labels import repeated
+from corrtom._tables.numbers import number_column
+
+LABEL = pa.dictionary(pa.int32(), pa.string())
+
+
+def read_typed(file: Path, types: Mapping[str, Any], optional: Sequence[str] = ()) -> pd.DataFrame:
+    """Columns of a large file, parsed straight into their types if it is laid out as published.
+
+    One that has been saved in another way comes back as text, several times more slowly. Of the
+    `optional` columns, the published file has those in `types`.
+    """
+    from pyarrow import csv
+
+    try:
+        table = csv.read_csv(
+            file,
+            parse_options=csv.ParseOptions(
+                delimiter="\t" if file.suffix in (".tab", ".tsv") else ",", ignore_empty_lines=False
+            ),
+            convert_options=csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=[]
+            ),
+        )
+        is_published = table.num_rows > 0
+    except pa.ArrowException:
+        is_published = False
+    if not is_published:
+        return read_columns(file, [name for name in types if name not in optional], optional)
+    frame = table.to_pandas(split_blocks=True)
+    frame.index = pd.RangeIndex(2, len(frame) + 2, name="line")
+    return frame
 
 
 def read_columns(file: Path, names: Sequence[str], optional: Sequence[str] = ()) -> pd.DataFrame:
@@ -28,18 +60,19 @@ def read_columns(file: Path, names: Sequence[str], optional: Sequence[str] = ())
 
 
 def first_and_quick(
-    rows: pd.DataFrame, cell: list[str], milliseconds: pd.Series, max_seconds: Any
+    target: IntArray, reader: IntArray, milliseconds: pd.Series, max_seconds: Any
 ) -> tuple[BoolArray, dict[str, Any]]:
     """Which rows are a reader's first answer to a target and are fast enough, and how many not."""
-    is_repeat = pd.Index(joint_codes([rows[name] for name in cell])).duplicated()
+    is_repeat = repeated(target, reader)
     remarks = {"second answers to one target left out": is_repeat.sum()}
     if max_seconds is None:
         return ~is_repeat, remarks
-    is_slow = finite_column(milliseconds) > 1000 * checks.finite_number(
-        "max_seconds", max_seconds, 0
+    limit, times = checks.finite_number("max_seconds", max_seconds, 0), number_column(milliseconds)
+    remarks[f"answers slower than {limit:g} s left out"] = np.sum(
+        (times > 1000 * limit) & ~is_repeat
     )
-    remarks[f"answers slower than {max_seconds:g} s left out"] = (is_slow & ~is_repeat).sum()
-    return ~is_repeat & ~is_slow, remarks
+    remarks["answers left out for want of a time"] = np.sum(np.isnan(times) & ~is_repeat)
+    return ~is_repeat & (times <= 1000 * limit), remarks
 
 
 def check_rater_options(readers: bool, **options: Any) -> None:

@@ -1,5 +1,6 @@
 import shutil
 import zipfile
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,46 @@ def test_gjp_recovers_the_planted_teams(tmp_path, separator):
     assert forecasts.to_frame().team.nunique() == 8
     assert ct.group_test(forecasts, group="team", strata="year", rng=0).p_value < 0.01
     assert load_gjp(tmp_path, years=[2], forecast="last").to_frame().error.sum() == 0
+
+
+@pytest.mark.parametrize(
+    ("write", "load"),
+    [
+        (
+            lambda *given: [planted.write_cifar10h(*given, 9, 300)],
+            partial(load_cifar10h, readers=True, min_attention=0.75, max_seconds=4),
+        ),
+        (
+            lambda *given: [planted.write_crema_d(*given, 900, 40)],
+            partial(load_crema_d, readers=True, max_seconds=10),
+        ),
+        (lambda *given: planted.write_gjp(*given, 80, 10), load_gjp),
+    ],
+)
+def test_a_file_saved_again_loads_as_the_published_one(tmp_path, write, load):
+    files = write(tmp_path, np.random.default_rng(0))
+    published = load(tmp_path)
+    for file in files:
+        text = file.read_text().replace(",", ";").replace("0.", "0,")
+        file.write_text(f"My copy\n{text}\n", encoding="utf-16", newline="\r\n")
+    saved = load(tmp_path)
+    pd.testing.assert_frame_equal(saved.to_frame(), published.to_frame(), check_dtype=False)
+    assert saved.remarks == published.remarks
+
+
+def test_an_answer_without_a_time_is_not_taken_for_quick(tmp_path):
+    file = planted.write_crema_d(tmp_path, np.random.default_rng(0), 90, 40)
+    pd.read_csv(file).assign(ttr=["H", *[900] * 89]).to_csv(file, index=False)
+    assert load_crema_d(tmp_path, readers=True).n_answers == 90
+    quick = load_crema_d(tmp_path, readers=True, max_seconds=10)
+    assert (quick.n_answers, quick.remarks) == (89, {"answers left out for want of a time": 1})
+
+
+def test_gjp_knows_a_user_with_or_without_leading_zeros(tmp_path):
+    file = planted.write_gjp(tmp_path, np.random.default_rng(0), 80, 10)[1]
+    rows = pd.read_csv(file)
+    rows.assign(user_id=(rows.user_id - 40).map("{:05}".format)).to_csv(file, index=False)
+    assert load_gjp(tmp_path).n_readers == 40
 
 
 def test_gjp_counts_ties_and_skips_withdrawals_and_voided_questions(tmp_path):
