@@ -16,7 +16,13 @@ from corrtom._tables.labels import encode
 from corrtom._tables.long import as_errors
 from corrtom._tables.outcomes import complete_flags
 from corrtom._tables.table import ErrorTable
-from corrtom.datasets._raters import LABEL, check_rater_options, first_and_quick, read_typed
+from corrtom.datasets._raters import (
+    LABEL,
+    check_choices,
+    check_rater_options,
+    first_and_quick,
+    read_typed,
+)
 from corrtom.datasets._sources import GITHUB, Source
 
 _HOME = f"{GITHUB}/jcpeterson/cifar-10h/raw/HEAD/data"
@@ -115,6 +121,7 @@ def _raw_rows(file: Path) -> pd.DataFrame:
 
 
 def _answers(rows: pd.DataFrame, min_attention: Any, max_seconds: Any) -> ErrorTable:
+    check_choices(rows, _CLASSES)
     is_check = complete_flags(rows.is_attn_check)
     tests, is_used = rows[is_check], ~is_check
     remarks = {"attention checks left out": len(tests)}

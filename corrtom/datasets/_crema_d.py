@@ -17,6 +17,7 @@ from corrtom._tables.numbers import finite_column
 from corrtom._tables.table import ErrorTable
 from corrtom.datasets._raters import (
     LABEL,
+    check_choices,
     check_rater_options,
     first_and_quick,
     read_columns,
@@ -66,6 +67,7 @@ def load_crema_d(
     file = RESPONSES.located(path)
     types = dict.fromkeys(_ROLES, LABEL) | {"queryType": "float64", "ttr": "float64"}
     rows = read_typed(file, types).rename(columns=_ROLES)
+    check_choices(rows, list(_EMOTIONS))
     rows = _only(rows.assign(modality=_modalities(finite_column(rows.queryType), file)), modality)
     target = encode(rows["clip"]).codes * len(MODALITIES) + rows.modality.array.codes
     is_kept, remarks = first_and_quick(target, encode(rows.reader).codes, rows.ttr, max_seconds)

@@ -10,11 +10,11 @@ import pyarrow as pa
 
 from corrtom._core import checks
 from corrtom._core.exceptions import InputError
-from corrtom._core.types import BoolArray, IntArray
-from corrtom._core.wording import listing
-from corrtom._tables.columns import folded
+from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._core.wording import listing, quoted
+from corrtom._tables.columns import folded, row_name
 from corrtom._tables.files import read_frame
-from corrtom._tables.labels import repeated
+from corrtom._tables.labels import NA_SPELLINGS, encode, repeated
 from corrtom._tables.numbers import number_column
 
 LABEL = pa.dictionary(pa.int32(), pa.string())
@@ -67,12 +67,35 @@ def first_and_quick(
     remarks = {"second answers to one target left out": is_repeat.sum()}
     if max_seconds is None:
         return ~is_repeat, remarks
-    limit, times = checks.finite_number("max_seconds", max_seconds, 0), number_column(milliseconds)
+    limit, times = checks.finite_number("max_seconds", max_seconds, 0), _times(milliseconds)
     remarks[f"answers slower than {limit:g} s left out"] = np.sum(
         (times > 1000 * limit) & ~is_repeat
     )
     remarks["answers left out for want of a time"] = np.sum(np.isnan(times) & ~is_repeat)
     return ~is_repeat & (times <= 1000 * limit), remarks
+
+
+def _times(milliseconds: pd.Series) -> FloatArray:
+    times = number_column(milliseconds)
+    # A few are faults of the recording; many mean a format such as 3.630 or 3 630.
+    odd = np.flatnonzero(np.isnan(times) | ((times < 100) & (times != np.round(times))))
+    if len(odd) > max(1, len(times) // 100):
+        raise InputError(
+            f"Column {quoted(milliseconds.name)} must hold milliseconds with no separator, "
+            f"but {row_name(milliseconds, int(odd[0]))} has {quoted(milliseconds.iloc[odd[0]])}."
+        )
+    return times
+
+
+def check_choices(rows: pd.DataFrame, choices: Sequence[str]) -> None:
+    """Refuses an answer or a truth that was not on offer, which would be scored as an error."""
+    for role in ("answer", "truth"):
+        labels = encode(rows[role]).without(NA_SPELLINGS)
+        if (unknown := labels.first_rows()[~labels.labels.isin(choices)]).size:
+            raise InputError(
+                f"The {role} on {row_name(rows[role], int(unknown[0]))} is "
+                f"{quoted(labels.label(unknown[0]))}, which is none of {', '.join(choices)}."
+            )
 
 
 def check_rater_options(readers: bool, **options: Any) -> None:

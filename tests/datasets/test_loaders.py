@@ -105,6 +105,34 @@ def test_an_answer_without_a_time_is_not_taken_for_quick(tmp_path):
     assert (quick.n_answers, quick.remarks) == (89, {"answers left out for want of a time": 1})
 
 
+@pytest.mark.parametrize("time", ["3.630", "3 630"])
+def test_times_with_a_thousands_separator_are_refused(tmp_path, time):
+    file = planted.write_crema_d(tmp_path, np.random.default_rng(0), 90, 40)
+    pd.read_csv(file).assign(ttr=["900", time] * 45).to_csv(file, index=False)
+    with pytest.raises(ct.InputError, match=r"'ttr' must hold milliseconds.*line 3"):
+        load_crema_d(tmp_path, readers=True, max_seconds=10)
+
+
+@pytest.mark.parametrize(
+    ("write", "load", "column"),
+    [
+        (
+            partial(planted.write_cifar10h, n_readers=2, n_targets=220),
+            load_cifar10h,
+            "chosen_category",
+        ),
+        (partial(planted.write_crema_d, n_rows=90, n_clips=40), load_crema_d, "respEmo"),
+    ],
+)
+def test_a_misspelt_choice_is_not_scored_as_an_error(tmp_path, write, load, column):
+    file = write(tmp_path, np.random.default_rng(0))
+    rows = pd.read_csv(file)
+    rows.loc[2, column] = rows.loc[2, column].swapcase()
+    rows.to_csv(file, index=False)
+    with pytest.raises(ct.InputError, match=r"answer on line 4 is .* none of"):
+        load(tmp_path, readers=True)
+
+
 def test_gjp_knows_a_user_with_or_without_leading_zeros(tmp_path):
     file = planted.write_gjp(tmp_path, np.random.default_rng(0), 80, 10)[1]
     rows = pd.read_csv(file)
