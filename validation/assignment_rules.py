@@ -68,8 +68,8 @@ def main():
             markdown(pd.DataFrame(rows)),
             "A gap needs coherent labels, and a benefit that depends on which wrong labels go together. "
             "Our snapshots' noise is drawn for each worker apart, so coherence is slight; and the pairs' "
-            f"terms add only {pairs:+.3f} to the gate's estimate for the largest classifier, of which "
-            f"{dependence:+.3f} comes from dependence.",
+            f"terms add only {pairs:+z.3f} to the gate's estimate for the largest classifier, of which "
+            f"{dependence:+z.3f} comes from dependence.",
         ],
         claims=[
             Claim(
