@@ -1,5 +1,6 @@
 """A loopback stand-in for both providers. A prompt's first word says how it is answered."""
 
+import contextlib
 import http.server
 import json
 import random
@@ -76,6 +77,10 @@ def handler(state):
     class Handler(http.server.BaseHTTPRequestHandler):
         def log_message(self, *_):
             pass
+
+        def handle(self):
+            with contextlib.suppress(ConnectionError):  # a test may kill the client mid-request
+                super().handle()
 
         def send(self, code, *rows):
             data = "\n".join(map(json.dumps, rows)).encode()
