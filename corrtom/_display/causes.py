@@ -44,9 +44,9 @@ def difficulty_section(table: ErrorTable, n: int, options: _Options) -> Section:
     independent, observed = teams.own_rates_failure().mean(), teams.per_target[1].mean()
     predicted = failure_from_difficulty(fit, teams.rule)
     text = (
-        f"Independent readers would all be wrong on {percent(independent)} of targets. That some "
-        f"targets are hard for everyone raises this to {percent(predicted)} (a Rasch fit), against "
-        f"the {percent(observed)} observed."
+        "Independent readers, each at its own error rate, would all be wrong on "
+        f"{percent(independent)} of targets. That some targets are hard for everyone raises this "
+        f"to {percent(predicted)} (a Rasch fit), against the {percent(observed)} observed."
     )
     finding = ""
     if observed > independent and fit.converged:
