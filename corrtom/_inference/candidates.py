@@ -79,11 +79,22 @@ class Candidates:
         odds = np.exp(scores - self.max_by_target(scores)[self.target])
         return odds / self.sum_by_target(odds)[self.target]
 
-    def best(self, values: Any) -> IntArray:
-        """By target, the first row with the highest value. OTHER is chosen only if it is alone."""
+    def winning_chances(self, values: Any) -> FloatArray:
+        """By candidate: its chance of being chosen for the highest value, a tie being a fair draw.
+
+        OTHER is never chosen, nor is any label of a target that nobody answered.
+        """
         values = np.where(self.label == OTHER, -np.inf, values)
-        rows = np.flatnonzero(values == self.max_by_target(values)[self.target])
-        return rows[np.searchsorted(rows, self.start)]
+        is_top = values == self.max_by_target(values)[self.target]
+        is_top &= (self.max_by_target(self.n_votes) > 0)[self.target]
+        return is_top / np.maximum(self.sum_by_target(is_top), 1)[self.target]
+
+    def commonest(self) -> IntArray:
+        """By target, the label with most votes; OTHER in a tie, or with no vote."""
+        is_alone = self.winning_chances(self.n_votes) == 1
+        labels = np.full(len(self.start), OTHER)
+        labels[self.target[is_alone]] = self.label[is_alone]
+        return labels
 
     def rows_of(self, labels: IntArray) -> IntArray:
         """By target, the row of the given label: OTHER's if it is not listed, and -1 for -1."""

@@ -27,17 +27,19 @@ class HeldOut(NamedTuple):
     """By target, from the fit that saw no truth of its cluster."""
 
     probability: FloatArray
-    # 1 or 0. It means nothing for an unlabelled target.
+    # A tie counts at its expected value. It means nothing for an unlabelled target.
     error: FloatArray
     cluster: IntArray
     # The share of targets that the final fit answers differently.
     instability: float
 
     @classmethod
-    def of(cls, votes: Votes, predictions: Predictions, final: IntArray) -> "HeldOut":
-        answer, probability = likeliest(predictions.candidates, predictions.probability)
-        error = 1.0 * (answer != votes.truth)
-        return cls(probability, error, votes.cluster.codes, float(np.mean(answer != final)))
+    def of(cls, votes: Votes, predictions: Predictions, final: FloatArray) -> "HeldOut":
+        """`final` is each candidate's chance of being the final fit's decision."""
+        chance, probability = likeliest(predictions.candidates, predictions.probability)
+        instability = np.abs(chance - final).sum() / 2 / votes.n_targets
+        error = 1 - chance[predictions.true_row]
+        return cls(probability, error, votes.cluster.codes, float(instability))
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def check_labels(votes: Votes) -> None:
 def unseen_label_notes(votes: Votes, predictions: Predictions) -> tuple[str, ...]:
     """Of the labels that win some plain vote, and are no labelled target's truth."""
     candidates, listed = predictions.candidates, predictions.design.listed
-    commonest = candidates.label[candidates.best(candidates.n_votes)]
+    commonest = candidates.commonest()
     truths = np.unique(votes.truth[votes.is_labelled])
     if len(truths) == 1:
         raise UnsupportedTable(_one_truth(votes, truths[0], commonest))

@@ -85,10 +85,8 @@ def _rival(limits: Intervals, own: int, chosen: int, optimism: float) -> dict[st
 
 def _plain_errors(predictions: Predictions) -> FloatArray:
     """The chance that the commonest answer is wrong, a tie being a fair draw."""
-    candidates, true_row = predictions.candidates, predictions.true_row
-    most = np.maximum(candidates.max_by_target(1.0 * candidates.n_votes), 1)
-    is_top = 1.0 * (candidates.n_votes == most[candidates.target])
-    return np.asarray(1 - is_top[true_row] / np.maximum(candidates.sum_by_target(is_top), 1))
+    candidates = predictions.candidates
+    return 1 - candidates.winning_chances(candidates.n_votes)[predictions.true_row]
 
 
 def _best_reader(

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from corrtom._core.hashing import Hashes, hashed, hashed_names, signatures
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._inference.candidates import OTHER, Candidates
+from corrtom._inference.candidates import Candidates
 from corrtom._inference.vote_inputs import Design
 from corrtom._inference.vote_model import Coefficients, Predictions
 from corrtom._tables.labels import Coded, stacked
@@ -27,13 +28,15 @@ class VoteRule:
     presence: FloatArray
     # Whether other readers are to be left out.
     is_team: bool
+    # For the draws in exact ties.
+    seed: int
 
     @classmethod
-    def of(cls, votes: Votes, predictions: Predictions, *, is_team: bool) -> "VoteRule":
+    def of(cls, votes: Votes, predictions: Predictions, *, is_team: bool, seed: int) -> "VoteRule":
         coefficients = predictions.final
         sources = votes.source.labels
         return cls(
-            predictions.design, coefficients, votes.labels, sources, presence(votes), is_team
+            predictions.design, coefficients, votes.labels, sources, presence(votes), is_team, seed
         )
 
     def recoded(self, votes: Votes) -> Votes:
@@ -48,17 +51,34 @@ class VoteRule:
         )
 
     def choices(self, votes: Votes) -> tuple[IntArray, FloatArray]:
-        """Each target's answer and its probability, for votes in the codes of the fit."""
+        """Each target's answer, or -1, and its probability; for votes in the codes of the fit."""
         inputs = self.design.inputs(votes)
-        return likeliest(inputs.candidates, self.coefficients.probabilities(inputs))
+        candidates = inputs.candidates
+        chance, probability = likeliest(candidates, self.coefficients.probabilities(inputs))
+        rows = np.flatnonzero(chance)
+        if chance[rows].min(initial=1) < 1:
+            rows = rows[
+                np.argsort(self._lots(votes, candidates.target[rows], candidates.label[rows]))
+            ]
+        answer = np.full(votes.n_targets, -1)
+        # Of a target's tied labels, the last to be written has the highest lot.
+        answer[candidates.target[rows]] = candidates.label[rows]
+        return answer, probability
+
+    def _lots(self, votes: Votes, target: IntArray, label: IntArray) -> Hashes:
+        """Lots that turn on the seed and the target's own answers, and on no code or truth."""
+        labels, is_given = hashed_names(votes.labels), votes.answer >= 0
+        readers = hashed_names(votes.source.labels)[votes.source.codes[is_given]]
+        answers = hashed(readers, labels[votes.answer[is_given]])
+        pattern = signatures(votes.target.codes[is_given], answers, votes.n_targets)
+        return hashed(self.seed, pattern[target], labels[label])
 
 
-def likeliest(candidates: Candidates, probability: FloatArray) -> tuple[IntArray, FloatArray]:
-    """Each target's likeliest label and its probability; -1 and 0 if nobody answered it."""
+def likeliest(candidates: Candidates, probability: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Each candidate's chance of being the decision, and each target's chance that this is right."""
     probability = probability.round(_DECIMALS)
-    best = candidates.best(probability)
-    is_answered = candidates.sum_by_target(1.0 * candidates.n_votes) > 0
-    return np.where(is_answered, candidates.label[best], OTHER), probability[best] * is_answered
+    chance = candidates.winning_chances(probability)
+    return chance, candidates.max_by_target(probability * (chance > 0))
 
 
 def presence(votes: Votes) -> FloatArray:

@@ -42,7 +42,7 @@ class Sample:
         is_labelled = votes.is_labelled
         if is_labelled.all():
             return cls(np.ones(votes.n_targets), ~is_labelled, False, ())
-        commonest = candidates.label[candidates.best(candidates.n_votes)]
+        commonest = candidates.commonest()
         favoured = _unevenly_labelled(commonest, votes)
         stratum = _strata(np.where(np.isin(commonest, favoured), commonest, -1), top_share, votes)
         n_labels = np.bincount(stratum, is_labelled)[stratum]

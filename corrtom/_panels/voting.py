@@ -239,12 +239,13 @@ def fit_vote(
     if (message := majority_truth_message(table)) is not None:
         notes += (unreliable(message),)
     sample = Sample.of(votes, predictions.candidates, top_share, selection_gap(table))
-    rule = VoteRule.of(votes, predictions, is_team=team is not None)
-    answer, probability = likeliest(predictions.candidates, predictions.final_probability)
-    held_out = HeldOut.of(votes, predictions, answer)
+    chance, probability = likeliest(predictions.candidates, predictions.final_probability)
+    held_out = HeldOut.of(votes, predictions, chance)
     found = scores(votes, predictions, held_out, sample, settings)
     thresholds = Thresholds.of(probability, held_out, sample, settings.confidence_level)
     cap, cap_notes = _cap(thresholds, max_error, sample, found.fitted["estimate"])
+    seed = int(settings.rng.integers(2**63))
+    rule = VoteRule.of(votes, predictions, is_team=team is not None, seed=seed)
     n_targets = int(np.count_nonzero(votes.is_labelled))
     return FittedVote(
         **found.fitted,

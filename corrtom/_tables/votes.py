@@ -25,7 +25,7 @@ class Votes:
     truth: IntArray
     # By target; the target itself where there are no clusters.
     cluster: Coded
-    # Every answer and truth; the truths come first.
+    # Every answer and truth; the answers come first, so that their codes tell nothing of a truth.
     labels: pd.Index
     # By row, where the table has models.
     model: Coded | None = None
@@ -40,15 +40,15 @@ class Votes:
         parts = table._parts
         assert table._truth is not None
         truths = table._truth.spread(table._target.first_rows())
-        coded = _stacked([truths, *(part._answer for part in parts)])
+        coded = _stacked([*(part._answer for part in parts), truths])
         target = _apart([part._target for part in parts])
         clusters = [part._target_clusters for part in parts]
         truth = np.full(len(target), -1, dtype=np.int32)
-        truth[: table.n_targets] = coded.codes[: table.n_targets]
+        truth[: table.n_targets] = coded.codes[len(target.codes) :]
         return cls(
             target=target,
             source=_stacked([views.sources(part) for part in parts]),
-            answer=coded.codes[table.n_targets :],
+            answer=coded.codes[: len(target.codes)],
             truth=truth,
             cluster=stacked(clusters) if views.has_clusters(table) else _apart(clusters),
             labels=coded.labels,

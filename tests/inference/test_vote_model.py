@@ -78,7 +78,7 @@ def test_a_sparse_crowd_is_weighed_with_few_labels():
     panel = simulated(rng, 2000, np.tile([0.1, 0.8], 50), shared=0, n_labels=8, asked=0.04)
     votes = votes_of(panel)
     found = predicted(replace(votes, truth=np.where(at_random(rng, panel, 60), votes.truth, -1)))
-    answers = found.candidates.label[found.candidates.best(found.probability)]
+    answers = found.candidates.label[found.candidates.winning_chances(found.probability) > 0]
     assert np.mean(answers != votes.truth) < 0.65 * panel.plain_errors().mean()
 
 

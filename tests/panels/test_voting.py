@@ -46,6 +46,25 @@ def test_the_fit_sees_through_a_bloc_and_knows_its_own_error():
     assert set(ct.tidy(vote).reader[:5]) == set(range(5))
 
 
+def test_a_tie_between_open_ended_samples_is_a_fair_draw():
+    rng = np.random.default_rng(0)
+    truth = rng.permutation(1000)
+    is_right = rng.random((1000, 2)) < 0.6
+    answers = np.where(is_right, truth[:, None], rng.integers(1000, 10**9, (1000, 2)))
+    frame = pd.DataFrame({"target": np.repeat(range(1000), 2), "answer": answers.ravel()})
+    frame = frame.assign(model="m", truth=truth.repeat(2))
+    table = ct.as_errors(frame, target="target", model="model")
+    with notes_only():
+        vote = fit(table, max_error=0.2)
+    # With two samples a vote is one of them at random.
+    assert vote.estimate == pytest.approx(1 - is_right.mean())
+    assert vote.deferred > 0.4
+    decided = ct.decide(vote, table).answer
+    assert np.mean(decided != truth) == pytest.approx(vote.estimate, abs=0.035)  # 3 standard errors
+    blind = ct.as_errors(frame.drop(columns="truth")[::-1], target="target", model="model")
+    assert ct.decide(vote, blind).answer.tolist() == decided.tolist()[::-1]
+
+
 def test_an_expert_is_not_said_to_be_beaten():
     vote = fit(with_expert(np.random.default_rng(0), 300).frame())
     assert vote._meaning().key == "fit_vote.beats_plain"
