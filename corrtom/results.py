@@ -16,23 +16,23 @@ from corrtom._dependence.irt import ItemResponseFit
 from corrtom._dependence.mtp2 import Mtp2Test
 from corrtom._dependence.pairwise import Pairwise
 from corrtom._display.report import Report
-from corrtom._inference.bootstrap import Bootstrap
+from corrtom._panels.belief_knee import BeliefKnee
+from corrtom._panels.fit_vote import FittedVote
 from corrtom._panels.frontier import Frontier
-from corrtom._panels.knee import BeliefKnee
-from corrtom._panels.planning import TargetsNeeded
-from corrtom._panels.selection_result import TeamSelection
-from corrtom._panels.value import TeamValue
-from corrtom._panels.voting import FittedVote
-from corrtom._redundancy.accuracy import Accuracy
-from corrtom._redundancy.agreement import Agreement
-from corrtom._redundancy.bands import AccuracyCurve
-from corrtom._redundancy.blind_spots import BlindSpots
-from corrtom._redundancy.compare import Comparison
-from corrtom._redundancy.curve import RedundancyCurve
-from corrtom._redundancy.kish import KishNEff
-from corrtom._redundancy.passing import PassAtK
-from corrtom._redundancy.prevalence import Prevalence
-from corrtom._redundancy.redundancy import JointFailure, NEff
+from corrtom._panels.targets_needed import TargetsNeeded
+from corrtom._panels.team_selection import TeamSelection
+from corrtom._panels.team_value import TeamValue
+from corrtom._readers.agreement import Agreement
+from corrtom._readers.prevalence import Prevalence
+from corrtom._teams.accuracy import Accuracy
+from corrtom._teams.accuracy_curve import AccuracyCurve
+from corrtom._teams.blind_spots import BlindSpots
+from corrtom._teams.cluster_bootstrap import Bootstrap
+from corrtom._teams.compare import Comparison
+from corrtom._teams.kish import KishNEff
+from corrtom._teams.n_eff import JointFailure, NEff
+from corrtom._teams.pass_at_k import PassAtK
+from corrtom._teams.redundancy_curve import RedundancyCurve
 from corrtom._theory.benefits import Interaction, Modularity
 from corrtom._theory.bounds import BenefitBounds
 from corrtom._theory.counts import CountBenefit, CountLaw

@@ -9,10 +9,10 @@ from scipy import optimize, special, stats
 
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
-from corrtom._inference.resampling import Resampling
-from corrtom._redundancy.every_size import Kinds
-from corrtom._redundancy.extrapolation import curve_of_all_targets
+from corrtom._intervals.resampling import Resampling
 from corrtom._tables import views
+from corrtom._teams.extrapolation import curve_of_all_targets
+from corrtom._teams.failure_by_size import Kinds
 from validation.claims import _difficulty as laws
 from validation.common import data_folder, in_parallel, markdown, publish, seeded
 

@@ -11,11 +11,11 @@ from scipy import special
 
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
-from corrtom._inference.resampling import Resampling
-from corrtom._redundancy.accuracy import reader_accuracies
-from corrtom._redundancy.prevalence import prevalence
-from corrtom._redundancy.team_estimates import team_estimates
-from corrtom._redundancy.team_sums import ERROR_RATE, JOINT, N_EFF, Teams
+from corrtom._intervals.resampling import Resampling
+from corrtom._readers.prevalence import prevalence
+from corrtom._teams.accuracy import reader_accuracies
+from corrtom._teams.team_estimates import team_estimates
+from corrtom._teams.team_sums import ERROR_RATE, JOINT, N_EFF, Teams
 from validation.common import data_folder, in_parallel, markdown, publish, seeded
 
 N_RUNS, N_RESAMPLES = 170, 500

@@ -5,7 +5,7 @@ import pandas as pd
 
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
-from corrtom._redundancy.label_plan import labels_for_n_eff
+from corrtom._teams.label_plan import labels_for_n_eff
 from validation.claims._votes import public_panels, simulated
 from validation.common import data_folder, markdown, publish, seeded
 

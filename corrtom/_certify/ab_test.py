@@ -15,9 +15,9 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, undefined
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import facts_text, number, paragraph, sample_text
-from corrtom._inference.resampling import Intervals, Resampling, intervals
-from corrtom._inference.sums import Sums
-from corrtom._inference.verdicts import MEANINGS, Decision, verdict_of
+from corrtom._intervals.resampling import Intervals, Resampling, intervals
+from corrtom._intervals.sums import Sums
+from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 from corrtom._tables.build import complete_labels
 
 # The confidence sequence is tightest near eight times this many episodes, and changes slowly.
@@ -42,7 +42,7 @@ class AbTest(Decision):
     sequential: bool
     _mean_gain: float
 
-    def _meaning(self) -> list[str]:
+    def _meanings(self) -> list[str]:
         if self.verdict == "act":
             unseen = unseen_text(self.worst, self.n_episodes, self.n_clusters, self._mean_gain)
             return [Conclusion("ab_test.act", MEANINGS["act"]), unseen]
@@ -57,7 +57,7 @@ class AbTest(Decision):
             "episodes": sample_text(self.n_episodes, self.n_clusters),
             "looks": "as many as you like" if self.sequential else "one; for more, sequential=True",
         }
-        meaning = paragraph(" ".join(self._meaning()))
+        meaning = paragraph(" ".join(self._meanings()))
         return ["Paired A/B test of a deployment", facts_text(facts), meaning]
 
 

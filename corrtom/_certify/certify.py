@@ -32,8 +32,8 @@ from corrtom._core.wording import (
     sample_text,
     table_text,
 )
-from corrtom._inference.resampling import Intervals, Resampling, intervals
-from corrtom._inference.verdicts import MEANINGS, Decision, verdict_of
+from corrtom._intervals.resampling import Intervals, Resampling, intervals
+from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 
 # This many episodes show, 98 times in 100, a kind of episode that is 1% of all.
 _FIRST_LOOK = 400
@@ -70,7 +70,7 @@ class Certification(Decision):
     def _tidy(self) -> pd.DataFrame:
         return self.repairs
 
-    def _meaning(self) -> list[str]:
+    def _meanings(self) -> list[str]:
         if self.verdict == "act":
             unseen = unseen_text(self.worst, self.n_episodes, self.n_clusters, self._mean_gain)
             return [Conclusion("certify.act", MEANINGS["act"]), unseen, *self._top_repair()]
@@ -116,7 +116,7 @@ class Certification(Decision):
             "A module's own errors, played on their own episodes",
             facts_text(facts),
             table_text(pd.DataFrame(shown)),
-            paragraph(" ".join(self._meaning())),
+            paragraph(" ".join(self._meanings())),
         ]
 
 

@@ -12,8 +12,8 @@ from corrtom._core import checks
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, paragraph, table_text
-from corrtom._inference.resampling import Resampling, intervals
-from corrtom._inference.sums import Sums
+from corrtom._intervals.resampling import Resampling, intervals
+from corrtom._intervals.sums import Sums
 
 
 class SweepTotals(NamedTuple):

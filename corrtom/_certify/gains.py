@@ -11,8 +11,8 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import number
-from corrtom._inference.resampling import design_effect
-from corrtom._inference.sums import Sums, cluster_totals
+from corrtom._intervals.resampling import design_effect
+from corrtom._intervals.sums import Sums, cluster_totals
 
 
 class _Totals(NamedTuple):

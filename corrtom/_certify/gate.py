@@ -28,9 +28,9 @@ from corrtom._core.wording import (
     percent,
     table_text,
 )
-from corrtom._inference.resampling import Intervals, Resampling, crossed_intervals
-from corrtom._inference.sums import Sums
-from corrtom._inference.verdicts import MEANINGS, Decision, verdict_of
+from corrtom._intervals.resampling import Intervals, Resampling, crossed_intervals
+from corrtom._intervals.sums import Sums
+from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 
 _SHOWN_TERMS = 4
 # Beyond these, a term is rounding error.
@@ -85,7 +85,7 @@ class Gate(Decision):
             }
         )
 
-    def _meaning(self) -> list[str]:
+    def _meanings(self) -> list[str]:
         if self.verdict == "act":
             return [Conclusion("gate.act", MEANINGS["act"]), assumption_text(self.checked)]
         if self.verdict == "defer":
@@ -130,7 +130,7 @@ class Gate(Decision):
         blocks = [title if self.lam == 1 else f"{title}, lam {self.lam:g}", facts_text(facts)]
         if len(costliest := self._costliest()):
             blocks.append(table_text(costliest))
-        return [*blocks, paragraph(" ".join(self._meaning()))]
+        return [*blocks, paragraph(" ".join(self._meanings()))]
 
 
 def gate(

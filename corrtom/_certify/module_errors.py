@@ -11,8 +11,8 @@ from corrtom._certify.replays import pattern_keys
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray, IntArray
 from corrtom._core.wording import counted, label_text, listing, quoted
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import design_effect
+from corrtom._intervals.resampling import design_effect
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.columns import assign_roles, folded
 from corrtom._tables.labels import Coded, encode, identifier, label_index

@@ -14,8 +14,8 @@ from corrtom._certify.replays import Replays
 from corrtom._certify.simulator import is_clearly_positive
 from corrtom._core.exceptions import notes_only
 from corrtom._core.types import IntArray
-from corrtom._inference.resampling import FEW_CLUSTERS, Resampling, intervals
-from corrtom._inference.verdicts import verdict_of
+from corrtom._intervals.resampling import FEW_CLUSTERS, Resampling, intervals
+from corrtom._intervals.verdicts import verdict_of
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ import pandas as pd
 from corrtom._certify.trial import Trial
 from corrtom._core.exceptions import notes_only
 from corrtom._core.types import FloatArray
-from corrtom._inference.resampling import Intervals, Resampling, design_effect, intervals
-from corrtom._inference.sums import Sums, cluster_totals
+from corrtom._intervals.resampling import Intervals, Resampling, design_effect, intervals
+from corrtom._intervals.sums import Sums, cluster_totals
 
 # A long trial's repairs use its first episodes: those of about this many plays, or else this many.
 _MOST_PLAYS, _FEWEST_EPISODES = 5000, 400

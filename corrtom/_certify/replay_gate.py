@@ -19,9 +19,9 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, facts_text, listing, number, paragraph
-from corrtom._inference.resampling import Intervals, Resampling, crossed_intervals, intervals
-from corrtom._inference.sums import Sums, cluster_totals
-from corrtom._inference.verdicts import MEANINGS, Decision, verdict_of
+from corrtom._intervals.resampling import Intervals, Resampling, crossed_intervals, intervals
+from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 
 _DEFAULT_EPISODES = 250
 _PLAYS_PER_EPISODE = 8
@@ -42,7 +42,7 @@ class ReplayGate(Decision):
     # As in `Gate`; NaN if paired.
     overturning_cost: float
 
-    def _meaning(self) -> list[str]:
+    def _meanings(self) -> list[str]:
         assumed = [] if self.paired else [assumption_text(self.estimate)]
         if self.verdict == "act":
             return [Conclusion("replay_gate.act", MEANINGS["act"]), *assumed]
@@ -56,7 +56,7 @@ class ReplayGate(Decision):
             "module": f"{counted(self.n_targets, 'episode')}, {number(self.load)} errors in each",
             "replayed": where,
         }
-        meaning = paragraph(" ".join(self._meaning()))
+        meaning = paragraph(" ".join(self._meanings()))
         return ["Replay of a module's own errors", facts_text(facts), meaning]
 
 

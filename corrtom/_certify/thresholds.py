@@ -15,8 +15,8 @@ from corrtom._core.exceptions import InputError, undefined, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import facts_text, interval, number, paragraph, percent
-from corrtom._inference.resampling import Resampling, intervals
-from corrtom._inference.sums import Sums
+from corrtom._intervals.resampling import Resampling, intervals
+from corrtom._intervals.sums import Sums
 from corrtom._theory.counts import binomial
 
 _WIDEST_STEP = 0.15
@@ -50,7 +50,7 @@ class BreakEven(Result):
     confidence_level: float
     n_resamples: int
 
-    def _meaning(self) -> list[str]:
+    def _meanings(self) -> list[str]:
         if self.method == "difference":
             if self.conf_low > 0 or self.conf_high < 0:
                 return [Conclusion("break_even.differ", "They clearly differ.")]
@@ -82,7 +82,7 @@ class BreakEven(Result):
                 f"{number(self.loss)}; explains {percent(self.r_squared)} of the variance",
                 "episodes": f"{self.n_episodes:,}",
             }
-        meaning = paragraph(" ".join(self._meaning()))
+        meaning = paragraph(" ".join(self._meanings()))
         return [block for block in (title, facts_text(facts), meaning) if block]
 
 

@@ -8,7 +8,7 @@ from corrtom._certify.gains import Gains, check_worst_is_lowest
 from corrtom._certify.modules import Module
 from corrtom._certify.simulator import Runner, n_calls
 from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._inference.sums import Sums
+from corrtom._intervals.sums import Sums
 
 
 @dataclass(frozen=True)

@@ -47,8 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     _show(result.to_json() if arguments.json else str(result))
-    falls_short = getattr(result, "_falls_short", getattr(result, "verdict", "act") != "act")
-    return NOT_ACT if falls_short else 0
+    from corrtom._core.results import falls_short
+
+    return NOT_ACT if falls_short(result) else 0
 
 
 def _parser(words: list[str]) -> argparse.ArgumentParser:

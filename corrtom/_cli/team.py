@@ -7,8 +7,8 @@ from corrtom._cli import options
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._files.frames import read_frame
-from corrtom._panels.selection import select_team
-from corrtom._panels.value import team_value
+from corrtom._panels.select_team import select_team
+from corrtom._panels.team_value import team_value
 from corrtom._tables.columns import assign_roles
 
 _CHOOSING = ("fails", "n", "among", "price", "budget", "repeats", "keep")

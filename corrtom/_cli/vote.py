@@ -13,8 +13,8 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._core.wording import counted
 from corrtom._files.writing import table_destination, write_frame
-from corrtom._panels.deciding import decide
-from corrtom._panels.voting import fit_vote
+from corrtom._panels.decide import decide
+from corrtom._panels.fit_vote import fit_vote
 
 
 def add_to(commands: Any) -> None:

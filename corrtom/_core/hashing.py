@@ -15,11 +15,13 @@ _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 def hashed(*columns: Any) -> Hashes:
     """One for each row of these columns of numbers, any of which may be a single number."""
-    key = np.zeros(np.broadcast(*columns).shape, dtype=np.uint64)
+    key = np.full(np.broadcast_shapes((1,), *map(np.shape, columns)), _GOLDEN_RATIO)
     for column in map(np.asarray, columns):
-        bits = (column + 0.0).view(np.uint64) if column.dtype.kind == "f" else column
-        key = pd.util.hash_array((key ^ bits.astype(np.uint64)) + _GOLDEN_RATIO)
-    return key
+        is_float = column.dtype.kind == "f"
+        key ^= np.asarray(column, float).view(np.uint64) if is_float else column.astype(np.uint64)
+        key *= _GOLDEN_RATIO
+        key ^= key >> np.uint64(29)
+    return pd.util.hash_array(key)
 
 
 def hashed_names(names: pd.Index) -> Hashes:

@@ -35,6 +35,17 @@ class Result(_Frozen):
         """The printed blocks: what was done, the numbers, and what they mean."""
         raise NotImplementedError
 
+    def _meaning(self) -> str:
+        """What the numbers mean: a Conclusion, where that is a claim."""
+        raise NotImplementedError
+
+    def _shown(self) -> pd.DataFrame:
+        """The printed table, with cells of text."""
+        raise NotImplementedError
+
+    def _falls_short(self) -> bool:
+        return getattr(self, "verdict", "act") != "act"
+
     def _tidy(self) -> pd.DataFrame:
         return glance(self)
 
@@ -85,6 +96,19 @@ def glance(result: Result) -> pd.DataFrame:
     """
     columns = glance_columns(type(_checked(result)))
     return pd.DataFrame([{name: getattr(result, name) for name in columns}])
+
+
+def meaning(result: Result) -> str:
+    return result._meaning()
+
+
+def printed_table(result: Result) -> pd.DataFrame:
+    return result._shown()
+
+
+def falls_short(result: Result) -> bool:
+    """Whether the result is that of a check which did not pass."""
+    return result._falls_short()
 
 
 def glance_columns(kind: type[Result]) -> list[str]:

@@ -4,10 +4,12 @@ import math
 import re
 import textwrap
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import pandas as pd
 
 WIDTH = 88
+Show = Callable[[float], str]
 # Control codes, marks that reorder the text around them, and what HTML and XML do not allow.
 _UNPRINTABLE = re.compile(
     "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufdd0-\ufdef"
@@ -41,15 +43,41 @@ def percent(share: float) -> str:
     return "0%" if abs(share) < _NOISE else f"{number(100 * share)}%"
 
 
-def interval(low: float, high: float, level: float, show: Callable[[float], str] = number) -> str:
+def interval(low: float, high: float, level: float, show: Show = number) -> str:
     if math.isnan(low) or math.isnan(high):
         return "no interval"
     return f"{100 * level:g}% interval {show(low)} to {show(high)}"
 
 
-def span(low: float, high: float, show: Callable[[float], str] = number) -> str:
+def span(low: float, high: float, show: Show = number) -> str:
     """An interval in a table's cell."""
     return "none" if math.isnan(low) or math.isnan(high) else f"{show(low)} to {show(high)}"
+
+
+def spans(lows: Iterable[float], highs: Iterable[float], show: Show = percent) -> list[str]:
+    return [span(low, high, show) for low, high in zip(lows, highs, strict=True)]
+
+
+def interval_column(rows: pd.DataFrame, level: float, show: Show = percent) -> dict[str, list[str]]:
+    """The header and cells for a frame's `conf_low` and `conf_high`."""
+    return {f"{100 * level:g}% interval": spans(rows.conf_low, rows.conf_high, show)}
+
+
+def with_interval(
+    estimate: float, low: float, high: float, level: float, show: Show = number
+) -> str:
+    return f"{show(estimate)} ({interval(low, high, level, show)})"
+
+
+def estimate_text(result: Any, show: Show = number) -> str:
+    """A result's own estimate, with its interval."""
+    limits = result.conf_low, result.conf_high, result.confidence_level
+    return with_interval(result.estimate, *limits, show)
+
+
+def roughly(count: float) -> str:
+    """To two significant digits."""
+    return f"{float(f'{count:.2g}'):,.0f}"
 
 
 def p_text(p_value: float) -> str:

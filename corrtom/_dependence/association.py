@@ -14,9 +14,9 @@ from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, FloatArray, IntArray, Seed
 from corrtom._core.wording import facts_text, interval, number, p_text, paragraph, sample_text
 from corrtom._dependence.pair_tests import each_pair, score
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import Resampling, design_effect, intervals
-from corrtom._inference.sums import Sums, cluster_totals
+from corrtom._intervals.resampling import Resampling, design_effect, intervals
+from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors

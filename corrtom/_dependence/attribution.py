@@ -13,9 +13,9 @@ from scipy import special
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._dependence.latent import tetrachoric
 from corrtom._dependence.residuals import Blocks, by_unit
-from corrtom._inference.resampling import effective_clusters
-from corrtom._redundancy.pair_counts import gram
+from corrtom._intervals.resampling import effective_clusters
 from corrtom._tables.matrix import Answers
+from corrtom._teams.pair_counts import gram
 
 _BLOCKS, _REPLICATES, _STEPS = 64, 100, 12
 _BATCH_CELLS = 1_000_000

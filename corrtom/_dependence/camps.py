@@ -14,8 +14,8 @@ from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._dependence.latent import OneDifficulty
 from corrtom._dependence.residuals import Blocks, Residuals
 from corrtom._dependence.splits import Covariances
-from corrtom._inference.resampling import Resampling, intervals
-from corrtom._inference.sums import Sums
+from corrtom._intervals.resampling import Resampling, intervals
+from corrtom._intervals.sums import Sums
 from corrtom._tables.matrix import Answers
 
 # Several camps need a share clearly below the first, and one camp a share clearly above the second.

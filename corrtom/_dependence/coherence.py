@@ -14,13 +14,13 @@ from corrtom._core.exceptions import undefined, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, facts_text, interval, number, paragraph, percent
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import Resampling, cluster_notes, effective_clusters
-from corrtom._redundancy.pair_counts import quotient
+from corrtom._intervals.resampling import Resampling, cluster_notes, effective_clusters
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.labels import joint_codes
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import quotient
 
 _JACKKNIFE_BLOCKS = 200
 

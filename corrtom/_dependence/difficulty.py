@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from corrtom._dependence.families import Families
-from corrtom._redundancy.team_sums import Teams
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.team_sums import Teams
 
 _NEARLY_ALL, _NEARLY_ALL_AT_LEAST = 0.9, 0.75
 

@@ -12,8 +12,8 @@ from corrtom._core.exceptions import undefined, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import counted, facts_text, p_text, paragraph, sample_text, table_text
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import Resampling, cluster_notes
+from corrtom._intervals.resampling import Resampling, cluster_notes
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 

@@ -15,7 +15,7 @@ from corrtom._dependence import excess_kernels as kernels
 from corrtom._dependence.excess_terms import Terms
 from corrtom._dependence.irt import fit_notes, fitted
 from corrtom._dependence.irt_likelihood import Fit
-from corrtom._inference.resampling import Resampling
+from corrtom._intervals.resampling import Resampling
 from corrtom._tables.labels import Coded
 from corrtom._tables.matrix import Answers
 

@@ -12,10 +12,10 @@ from corrtom._dependence import excess_nulls
 from corrtom._dependence.attribution import own_excess_p_values
 from corrtom._dependence.excess_nulls import Null
 from corrtom._dependence.excess_terms import Terms
-from corrtom._inference.resampling import Resampling, quantiles
-from corrtom._redundancy.pair_counts import quotient
+from corrtom._intervals.resampling import Resampling, quantiles
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import quotient
 
 _MAX_FLIPPED_CLUSTERS = 256
 # Simulated tables are kept for every pair, so a fitted null takes fewer than the exact one.

@@ -12,11 +12,11 @@ from corrtom._core.bits import Words
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._dependence import excess_kernels as kernels
-from corrtom._redundancy.pair_counts import PairCounts
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, joint_codes
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import PairCounts
 
 MAX_READERS = 300
 

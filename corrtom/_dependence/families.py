@@ -28,14 +28,14 @@ from corrtom._dependence import family_tables
 from corrtom._dependence.camps import Camps, Search
 from corrtom._dependence.latent import OneDifficulty
 from corrtom._dependence.residuals import Blocks
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import Resampling, cluster_notes
-from corrtom._redundancy.pair_counts import MAX_READERS
+from corrtom._intervals.resampling import Resampling, cluster_notes
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import MAX_READERS
 
 _BLOCKS = 128
 _LEAST_CLUSTERS = 4

@@ -9,13 +9,13 @@ from scipy import sparse, special
 from corrtom._core.exceptions import notes_only
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._dependence.residuals import Blocks, PairProducts, Residuals
-from corrtom._inference.resampling import Resampling, effective_clusters, intervals
-from corrtom._inference.sums import Sums
-from corrtom._redundancy.pair_counts import quotient
+from corrtom._intervals.resampling import Resampling, effective_clusters, intervals
+from corrtom._intervals.sums import Sums
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import quotient
 
 LEANING_COLUMNS = ["family", "label", "share", "others"]
 _LEAST_LEANING = 0.05

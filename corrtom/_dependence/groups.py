@@ -27,16 +27,16 @@ from corrtom._core.wording import (
     sample_text,
 )
 from corrtom._dependence.irt import fit_notes, fitted
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import Resampling, intervals
-from corrtom._inference.sums import Sums, cluster_totals
-from corrtom._redundancy.pair_counts import MAX_READERS, gram
+from corrtom._intervals.resampling import Resampling, intervals
+from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.columns import name_list
 from corrtom._tables.labels import Coded, joint_codes
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import MAX_READERS, gram
 
 
 class GroupTest(Result):

@@ -13,8 +13,8 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted, facts_text, listing, number, paragraph, table_text
 from corrtom._dependence.twins import twin_groups
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import cluster_notes, design_effect
+from corrtom._intervals.resampling import cluster_notes, design_effect
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers

@@ -25,9 +25,9 @@ from corrtom._core.wording import (
 )
 from corrtom._dependence import mtp2_contrasts as contrasts
 from corrtom._dependence.association import Products
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import Resampling, intervals
-from corrtom._inference.sums import Sums
+from corrtom._intervals.resampling import Resampling, intervals
+from corrtom._intervals.sums import Sums
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable

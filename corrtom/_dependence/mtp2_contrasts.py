@@ -15,7 +15,7 @@ import numpy as np
 from scipy import special
 
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._inference.resampling import effective_clusters
+from corrtom._intervals.resampling import effective_clusters
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from corrtom._core import checks
 from corrtom._core.exceptions import UnsupportedTable, notes_only
 from corrtom._core.types import Seed
 from corrtom._dependence.excess import ExcessTest, excess_test
-from corrtom._inference.resampling import Resampling
+from corrtom._intervals.resampling import Resampling
 from corrtom._tables import views
 from corrtom._tables.labels import joint_codes
 from corrtom._tables.long import as_errors

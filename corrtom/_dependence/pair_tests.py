@@ -7,10 +7,10 @@ import pandas as pd
 from scipy import sparse, special
 
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._redundancy.pair_counts import PairCounts, quotient
 from corrtom._tables import views
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import PairCounts, quotient
 
 
 class _Moments(NamedTuple):

@@ -11,13 +11,13 @@ from corrtom._core.progress import clocked
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted, number, paragraph, table_text
-from corrtom._inference.label_bands import selection_notes
-from corrtom._redundancy.pair_counts import PairCounts, gram, quotient
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.labels import joint_codes
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import PairCounts, gram, quotient
 
 _SHOWN_PAIRS = 10
 

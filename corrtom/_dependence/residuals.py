@@ -12,8 +12,8 @@ import numpy as np
 from scipy import sparse
 
 from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._redundancy.pair_counts import gram
 from corrtom._tables.matrix import Answers
+from corrtom._teams.pair_counts import gram
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from corrtom._display import causes, decision, groups, overview, panels, teamwor
 from corrtom._display.hard_targets import hard_targets_section
 from corrtom._display.no_truth import agreement_sections
 from corrtom._display.sections import Options, Section
-from corrtom._inference.label_bands import selection_gap, selection_message
+from corrtom._labelling.strata import selection_gap, selection_message
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 

@@ -6,13 +6,13 @@ from typing import Any
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.wording import counted, interval, number, percent
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of
+from corrtom._panels.belief_knee import belief_knee
+from corrtom._panels.fit_vote import fit_vote
 from corrtom._panels.frontier import frontier
-from corrtom._panels.knee import belief_knee
-from corrtom._panels.voting import fit_vote
-from corrtom._redundancy.compare import compare
-from corrtom._redundancy.redundancy import joint_failure
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.compare import compare
+from corrtom._teams.n_eff import joint_failure
 
 
 def frontier_section(table: ErrorTable, prices: Mapping[Any, float], options: Options) -> Section:

@@ -8,12 +8,12 @@ import pandas as pd
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.wording import counted, label_text, number, percent, span
 from corrtom._display.sections import MOST_ROWS, Block, Options, Section, shortened
-from corrtom._inference.label_bands import selection_gap
-from corrtom._redundancy.accuracy import accuracy
-from corrtom._redundancy.prevalence import prevalence
-from corrtom._redundancy.redundancy import NEff, n_eff
+from corrtom._labelling.strata import selection_gap
+from corrtom._readers.prevalence import prevalence
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.accuracy import accuracy
+from corrtom._teams.n_eff import NEff, n_eff
 
 _MOST_NOTES = 5
 

@@ -4,9 +4,9 @@ import pandas as pd
 
 from corrtom._core.wording import counted, shortened_text
 from corrtom._display.sections import Block, Section
-from corrtom._redundancy.blind_spots import blind_spots
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.blind_spots import blind_spots
 
 _SHOWN_TARGETS = 8
 

@@ -3,10 +3,10 @@
 from corrtom._core.wording import counted, percent
 from corrtom._display.pictures.marks import MOST_NAMES
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of
-from corrtom._redundancy.agreement import NOT_ACCURACY, agreement
-from corrtom._redundancy.label_plan import labels_for_n_eff
+from corrtom._readers.agreement import NOT_ACCURACY, agreement
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.label_plan import labels_for_n_eff
 
 _PRECISION = 0.25
 _UNKNOWN = (

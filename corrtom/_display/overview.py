@@ -7,11 +7,11 @@ import pandas as pd
 from corrtom._core.wording import counted, label_text, percent, span
 from corrtom._display.faults import likely_faults
 from corrtom._display.sections import MOST_ROWS, Block, Options, Picture, Section, shortened
-from corrtom._redundancy.accuracy import Accuracy, accuracy
-from corrtom._redundancy.majority_truth import majority_truth_message
+from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables import views
 from corrtom._tables.build import NO_ANSWER, NO_TRUTH
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.accuracy import Accuracy, accuracy
 
 
 def data_section(table: ErrorTable) -> Section:

@@ -10,9 +10,9 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import notes_only
 from corrtom._core.wording import counted, interval, listing, number, percent
 from corrtom._display.sections import Section, notes_of
-from corrtom._panels.planning import targets_needed
-from corrtom._panels.selection import select_team
-from corrtom._panels.selection_result import LARGEST_TEAM, TeamSelection, team_text
+from corrtom._panels.select_team import select_team
+from corrtom._panels.targets_needed import targets_needed
+from corrtom._panels.team_selection import LARGEST_TEAM, TeamSelection, team_text
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 

@@ -20,12 +20,12 @@ from corrtom._display.nouns import own_nouns, reworded
 from corrtom._display.sections import Block, Section
 from corrtom._display.summary import Summary
 from corrtom._files.writing import write_text
-from corrtom._inference.resampling import Resampling
-from corrtom._redundancy.team_sums import Teams
+from corrtom._intervals.resampling import Resampling
 from corrtom._tables import views
 from corrtom._tables.columns import name_list
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.team_sums import Teams
 
 
 class Report(Result):
@@ -50,13 +50,13 @@ class Report(Result):
 
     def _text(self) -> list[str]:
         top = f"{self.title}\n{'=' * len(self.title)}\n{paragraph(self._source)}"
-        sections = [section.text() for section in self._shown(made="Made")]
+        sections = [section.text() for section in self._filled_sections(made="Made")]
         return [top, *self._summary.text(), *sections]
 
     def _tidy(self) -> pd.DataFrame:
         return pd.DataFrame({"finding": self.findings})
 
-    def _shown(self, made: str) -> list[Section]:
+    def _filled_sections(self, made: str) -> list[Section]:
         """The sections that have something to say, and then how they were made."""
         about: list[Block] = [f"{made} by corrtom {version('corrtom')}, with {self._recipe}"]
         about += [f"Note: {text}" for text in self._left_out]
@@ -64,7 +64,7 @@ class Report(Result):
         return [*filled, Section("about", "About this report", about)]
 
     def _repr_html_(self) -> str:
-        sections = self._shown(made=f"Made on {datetime.date.today()}")
+        sections = self._filled_sections(made=f"Made on {datetime.date.today()}")
         return page.fragment(self.title, self._source, self._summary, sections)
 
     def to_html(self, path: FilePath | None = None) -> str:

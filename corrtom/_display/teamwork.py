@@ -10,13 +10,13 @@ import pandas as pd
 from corrtom._core.wording import counted, interval, number, percent, span
 from corrtom._display.pictures.teams import vote_beside_all_wrong
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of, shortened
-from corrtom._redundancy.blind_spots import blind_spots
-from corrtom._redundancy.curve import RedundancyCurve, redundancy_curve
-from corrtom._redundancy.passing import pass_at_k
-from corrtom._redundancy.reach import readers_left_out, usual_answers
-from corrtom._redundancy.redundancy import NOT_A_RANKING, JointFailure, NEff, joint_failure, n_eff
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.blind_spots import blind_spots
+from corrtom._teams.n_eff import NOT_A_RANKING, JointFailure, NEff, joint_failure, n_eff
+from corrtom._teams.pass_at_k import pass_at_k
+from corrtom._teams.reach import readers_left_out, usual_answers
+from corrtom._teams.redundancy_curve import RedundancyCurve, redundancy_curve
 
 _EVENTS = {
     "vote": "the vote wrong",

@@ -11,11 +11,11 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError, UnsupportedTable, unreliable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import label_text, listing, quoted
-from corrtom._inference.label_bands import selection_notes
-from corrtom._redundancy.rules import RIGHT
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, identifier
 from corrtom._tables.table import ErrorTable
+from corrtom._votes.rules import RIGHT
 
 FEWEST_COMMON_TARGETS = 10
 

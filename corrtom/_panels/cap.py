@@ -12,10 +12,10 @@ import numpy as np
 from scipy import sparse, special
 
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._inference.vote_model import Predictions
 from corrtom._panels.vote_rule import likeliest
 from corrtom._panels.vote_sample import Sample
 from corrtom._tables.votes import Votes
+from corrtom._votes.truth_model import Predictions
 
 _SHARES = np.linspace(0, 1, 41)[1:]
 # The number of labels that would do is to succeed this often.

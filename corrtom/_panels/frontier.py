@@ -22,11 +22,11 @@ from corrtom._core.wording import (
     sample_text,
     table_text,
 )
-from corrtom._inference.resampling import Resampling
+from corrtom._intervals.resampling import Resampling
 from corrtom._panels.candidates import Candidates, checked_prices, default_among
 from corrtom._panels.halves import Halves
-from corrtom._panels.menu import Menu, Option, Scorer
-from corrtom._panels.selection_result import LARGEST_TEAM
+from corrtom._panels.priced_rules import Menu, Option, Scorer
+from corrtom._panels.team_selection import LARGEST_TEAM
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import special
 
 from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._inference.resampling import Resampling, design_effect, intervals
-from corrtom._inference.sums import Sums
+from corrtom._intervals.resampling import Resampling, design_effect, intervals
+from corrtom._intervals.sums import Sums
 
 _BLOCKS = 32
 # Many targets make each halving dear, and its result steady.

@@ -17,7 +17,7 @@ from scipy import special
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._panels.candidates import Candidates
-from corrtom._redundancy.rules import RIGHT, Rule
+from corrtom._votes.rules import RIGHT, Rule
 
 # From an array of answers for each member to a number for each target.
 Score = Callable[[Sequence[IntArray]], Any]

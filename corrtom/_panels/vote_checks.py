@@ -7,11 +7,11 @@ import numpy as np
 from corrtom._core.exceptions import UnsupportedTable, unreliable
 from corrtom._core.types import IntArray
 from corrtom._core.wording import counted, listing, percent, quoted
-from corrtom._inference.candidates import OTHER
-from corrtom._inference.vote_model import Predictions
 from corrtom._panels.cap import Thresholds
 from corrtom._panels.vote_sample import Sample
 from corrtom._tables.votes import Votes
+from corrtom._votes.tally import OTHER
+from corrtom._votes.truth_model import Predictions
 
 _LEAST_LABELS = 20
 _LEAST_CLUSTERS = 5

@@ -8,12 +8,12 @@ import pandas as pd
 from scipy import sparse, special
 
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._inference.resampling import Intervals, Resampling, design_effect, intervals
-from corrtom._inference.sums import Sums, cluster_totals
-from corrtom._inference.vote_model import Predictions
+from corrtom._intervals.resampling import Intervals, Resampling, design_effect, intervals
+from corrtom._intervals.sums import Sums, cluster_totals
 from corrtom._panels.cap import HeldOut
 from corrtom._panels.vote_sample import Sample
 from corrtom._tables.votes import Votes
+from corrtom._votes.truth_model import Predictions
 
 PLAIN, BEST = "plain vote", "best reader"
 # A reader can stand alone if it answered this share of the labelled targets.

@@ -8,11 +8,11 @@ import pandas as pd
 
 from corrtom._core.hashing import Hashes, hashed, hashed_names, signatures
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._inference.candidates import Candidates
-from corrtom._inference.vote_inputs import Design
-from corrtom._inference.vote_model import Coefficients, Predictions
 from corrtom._tables.labels import Coded, stacked
 from corrtom._tables.votes import Votes
+from corrtom._votes.features import Design
+from corrtom._votes.tally import Candidates
+from corrtom._votes.truth_model import Coefficients, Predictions
 
 # The order of a table's rows must not move a probability across a threshold.
 _DECIMALS = 12

@@ -7,10 +7,10 @@ import numpy as np
 from corrtom._core.exceptions import unreliable
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import counted, percent, quoted
-from corrtom._inference.candidates import Candidates
-from corrtom._inference.label_bands import Bands
-from corrtom._inference.resampling import design_effect
+from corrtom._intervals.resampling import design_effect
+from corrtom._labelling.strata import Bands
 from corrtom._tables.votes import Votes
+from corrtom._votes.tally import Candidates
 
 # In standard errors: a group of targets was labelled at another rate than the rest.
 _CLEAR_GAP = 3.5

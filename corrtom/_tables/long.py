@@ -13,7 +13,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clock
 from corrtom._core.types import Columns
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import build, inputs, views
+from corrtom._tables import build, inputs, table_checks, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import all_names, assign_roles, folded, row_name
 from corrtom._tables.labels import Coded, answer_label, combine, encode
@@ -116,7 +116,7 @@ def _table(rows: "_Rows", marking: Marking, missing: str, duplicates: str) -> Er
     rows = rows.with_lists_as_samples()
     table = build.scored(_unscored(rows, marking.na), _outcome(rows, marking), missing)
     others = [name for name in table._kept if name not in rows.claimed]
-    return build.doubted(views.with_remarks(table, remarks), others, marking.na)
+    return table_checks.doubted(views.with_remarks(table, remarks), others, marking.na)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clocked
 from corrtom._core.types import BoolArray, Columns, IntArray
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import build, forgotten, inputs, views
+from corrtom._tables import build, inputs, table_checks, unnamed_truth, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import (
     FILE,
@@ -90,7 +90,7 @@ def from_wide(
     is_checked = readers is None and not isinstance(data, np.ndarray)
     seeks_truth = is_checked and values == "answer" and "truth" not in sheet.by_role
     if seeks_truth:
-        forgotten.check_readers(sheet.cells)
+        unnamed_truth.check_readers(sheet.cells)
     if values == "answer":
         cells = _answers(
             sheet, marking.na, missing, is_checked=readers is None and sheet.is_sampled is None
@@ -102,9 +102,11 @@ def from_wide(
     table = build.scored(table, cells.outcome, missing, sheet.n_asked - len(cells.rows))
     table = views.with_remarks(table, {build.DUPLICATES: len(given.cells) - len(sheet.cells)})
     if seeks_truth and table._named:
-        table = build.warned(table, list(forgotten.among_readers(answered, len(sheet.cells))))
+        table = table_checks.warned(
+            table, list(unnamed_truth.among_readers(answered, len(sheet.cells)))
+        )
     others = [name for name in table._kept if name not in table._headers.values()]
-    return build.doubted(table, others, marking.na)
+    return table_checks.doubted(table, others, marking.na)
 
 
 class _Sheet(NamedTuple):
@@ -122,7 +124,10 @@ class _Sheet(NamedTuple):
     def to_store(self, is_answered: BoolArray, missing: str) -> tuple[IntArray, IntArray]:
         """The rows and columns of the cells that become answers."""
         is_asked = True if self.is_sampled is None else self.is_sampled
-        rows, columns = np.nonzero(is_answered | (is_asked & (missing == "wrong")))
+        is_stored = is_answered | (is_asked & (missing == "wrong"))
+        # One blank keeps a target that nobody answered in the table.
+        is_stored[~is_stored.any(axis=1), 0] = True
+        rows, columns = np.nonzero(is_stored)
         return rows, columns.astype(np.int32)
 
     @property

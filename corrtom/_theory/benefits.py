@@ -13,7 +13,6 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, FloatArray
 from corrtom._core.wording import counted, paragraph
-from corrtom._redundancy.rules import Rule
 from corrtom._theory.counts import CountBenefit, count_degree
 from corrtom._theory.patterns import (
     MAX_BELIEFS,
@@ -26,6 +25,7 @@ from corrtom._theory.patterns import (
     pattern_array,
     subset_sums,
 )
+from corrtom._votes.rules import Rule
 
 # Interactions below this share of the benefit's range are rounding.
 _NEGLIGIBLE = 1e-9

@@ -11,7 +11,7 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import facts_text, interval, listing, number, paragraph, sample_text
-from corrtom._inference.resampling import Resampling
+from corrtom._intervals.resampling import Resampling
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._theory.benefits import checked_benefit, degree_of, mean_by_load

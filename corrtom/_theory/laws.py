@@ -12,7 +12,7 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted
-from corrtom._inference.label_bands import selection_notes
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable

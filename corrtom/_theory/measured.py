@@ -15,8 +15,8 @@ from scipy import sparse, special
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import counted
-from corrtom._inference.resampling import Resampling, dirichlet_replicates, quantiles
-from corrtom._inference.sums import Sums
+from corrtom._intervals.resampling import Resampling, dirichlet_replicates, quantiles
+from corrtom._intervals.sums import Sums
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._theory.counts import CountBenefit

@@ -13,14 +13,14 @@ from corrtom._core.exceptions import UnsupportedTable, undefined
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import label_text, paragraph, table_text
-from corrtom._inference.label_bands import selection_notes
-from corrtom._inference.resampling import Resampling, design_effect, intervals
-from corrtom._inference.sums import Sums, cluster_totals
-from corrtom._redundancy.rules import Rule
-from corrtom._redundancy.team_sums import N_EFF, Teams
+from corrtom._intervals.resampling import Resampling, design_effect, intervals
+from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.team_sums import N_EFF, Teams
+from corrtom._votes.rules import Rule
 
 _ROUNDING = 1e-9
 

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import corrtom as ct
-from corrtom._panels import menu
+from corrtom._panels import priced_rules
 from corrtom._panels.candidates import Candidates, default_among
 from tests.helpers import one_line
-from tests.panels.test_selection import QUICK, draws, sampled_table, vote_failure
+from tests.panels.test_select_team import QUICK, draws, sampled_table, vote_failure
 
 
 def enumerated(answers, n_samples, prices, kind, team):
@@ -32,8 +32,8 @@ def test_every_rule_has_its_price_and_error(n_samples, n_labels):
     answers = rng.integers(1, n_labels, (30, 6)) * (rng.random((30, 6)) < 0.45)
     table, prices = sampled_table(answers, n_samples), rng.random(6 // n_samples)
     candidates = Candidates.of(table, default_among(table), 5, "frontier", rng)
-    scorer = menu.Scorer.of(candidates, prices, 5, np.array([0]))
-    found = menu.Menu.of(scorer, scorer.sizes()[0], np.ones((1, 1)))
+    scorer = priced_rules.Scorer.of(candidates, prices, 5, np.array([0]))
+    found = priced_rules.Menu.of(scorer, scorer.sizes()[0], np.ones((1, 1)))
     options = [(kind, tuple(team)) for kind, team in map(found.option, range(len(found.price)))]
     models, choose = range(len(prices)), itertools.combinations_with_replacement
     sizes = (1, 3, 5) if n_labels == 2 else (1, 3, 4, 5)
@@ -98,10 +98,10 @@ def test_readers_may_be_priced_by_model_and_none_may_be_left_out():
 
 def test_too_many_rules_are_left_out_or_refused(monkeypatch):
     errors, prices = np.random.default_rng(0).random((40, 8)) < 0.3, dict.fromkeys(range(8), 1)
-    monkeypatch.setattr(menu, "_MOST_RULES", 300)
+    monkeypatch.setattr(priced_rules, "_MOST_RULES", 300)
     assert (
         "Votes of 5 or more were not tried" in ct.frontier(errors, prices=prices, **QUICK).notes[0]
     )
-    monkeypatch.setattr(menu, "_MOST_RULES", 100)
+    monkeypatch.setattr(priced_rules, "_MOST_RULES", 100)
     with pytest.raises(ct.InputError, match="too many"):
         ct.frontier(errors, prices=prices)

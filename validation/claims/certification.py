@@ -17,7 +17,7 @@ from scipy import optimize, stats
 
 import corrtom as ct
 from corrtom._core.conclusions import Conclusion
-from corrtom._inference.resampling import Resampling
+from corrtom._intervals.resampling import Resampling
 from corrtom._tables.labels import Coded
 from validation.claims import World, _tasks, covers
 from validation.common import seeded
@@ -46,7 +46,7 @@ def quick(rng):
 
 
 def asserted(*results):
-    said = [sentence for result in results for sentence in (*result._meaning(), *result.notes)]
+    said = [sentence for result in results for sentence in (*result._meanings(), *result.notes)]
     keys = {sentence.key for sentence in said if isinstance(sentence, Conclusion)}
     return {key: key in keys for key in CLAIMS}
 

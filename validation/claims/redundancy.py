@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 import corrtom as ct
-from corrtom._inference.label_bands import selection_gap
+from corrtom._labelling.strata import selection_gap
 from validation.claims import World
 from validation.claims._tables import all_wrong, difficulties, draw_errors, table_of
 from validation.common import seeded

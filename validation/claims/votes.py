@@ -9,7 +9,7 @@ from functools import cache, partial
 import numpy as np
 
 import corrtom as ct
-from corrtom._redundancy.majority_truth import majority_truth_message
+from corrtom._readers.majority_truth import majority_truth_message
 from validation.claims import World, covers
 from validation.claims._votes import Panel, at_random, digits, simulated
 from validation.common import seeded

@@ -17,10 +17,10 @@ from corrtom._display.pictures.marks import (
     title,
 )
 from corrtom._display.sections import MOST_ROWS
-from corrtom._panels.voting import FittedVote
-from corrtom._redundancy.accuracy import Accuracy
-from corrtom._redundancy.agreement import Agreement
-from corrtom._redundancy.prevalence import Prevalence
+from corrtom._panels.fit_vote import FittedVote
+from corrtom._readers.agreement import Agreement
+from corrtom._readers.prevalence import Prevalence
+from corrtom._teams.accuracy import Accuracy
 
 
 def accuracies(result: Accuracy, ax: Any, label: str | None) -> None:

@@ -16,9 +16,9 @@ from corrtom._display.pictures.marks import (
     title,
 )
 from corrtom._panels.frontier import Frontier
-from corrtom._redundancy.bands import AccuracyCurve
-from corrtom._redundancy.curve import RedundancyCurve
-from corrtom._redundancy.passing import PassAtK
+from corrtom._teams.accuracy_curve import AccuracyCurve
+from corrtom._teams.pass_at_k import PassAtK
+from corrtom._teams.redundancy_curve import RedundancyCurve
 
 
 def redundancy(result: RedundancyCurve, ax: Any, label: str | None) -> None:

@@ -10,8 +10,8 @@ from corrtom._certify.curves import Sweep, benefit_curve
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import paragraph, table_text
-from corrtom._inference.resampling import Resampling, intervals
-from corrtom._inference.sums import Sums
+from corrtom._intervals.resampling import Resampling, intervals
+from corrtom._intervals.sums import Sums
 from corrtom._theory.patterns import as_flags
 from corrtom.sims.assignment._game import Assignment
 

@@ -1,1 +1,0 @@
-"""Intervals and verdicts: resampling, and statistics by group."""

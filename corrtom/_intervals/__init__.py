@@ -1,0 +1,1 @@
+"""Totals by cluster, their resampling, and the limits that follow."""

@@ -1,0 +1,1 @@
+"""How the labelled targets were chosen, and means corrected for that."""

@@ -1,0 +1,251 @@
+"""Joint failure of random teams at many sizes, from one set of resampling weights.
+
+The intervals are those of `joint_failure`, with the same pseudo-clusters and widening. Targets
+with the same counts are one kind, so the work grows with the kinds and not with the targets.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from corrtom._core.types import FloatArray, IntArray
+from corrtom._intervals.resampling import (
+    Resampling,
+    cluster_notes,
+    design_effect,
+    hull,
+    small_sample_tail,
+)
+from corrtom._tables import views
+from corrtom._tables.table import ErrorTable
+from corrtom._votes.rules import Rule
+
+# More distinct clusters than this are dealt at random into as many larger ones.
+_MAX_ROWS = 4096
+_BATCH_CELLS = 2_000_000
+
+
+@dataclass(frozen=True)
+class Kinds:
+    """Targets grouped by their answers, in an order that the table's own does not affect."""
+
+    # By target.
+    kind: IntArray
+    cluster: IntArray
+    # By kind.
+    wrong: IntArray
+    total: IntArray
+
+    @classmethod
+    def of(
+        cls, wrong: IntArray, total: IntArray, cluster: IntArray, detail: FloatArray | None = None
+    ) -> "Kinds":
+        """`detail` tells apart targets whose counts agree and whose answers differ."""
+        kind, _ = pd.factorize(total * (total.max() + 1) + wrong, sort=True)
+        if detail is not None:
+            finer, distinct = pd.factorize(detail, sort=True)
+            kind, _ = pd.factorize(kind * len(distinct) + finer, sort=True)
+        examples = _examples(kind)
+        return cls(kind, cluster, wrong[examples], total[examples])
+
+    @classmethod
+    def of_table(cls, table: ErrorTable, detail: FloatArray | None = None) -> "Kinds":
+        return cls.of(*views.counts(table), views.clusters(table).codes, detail)
+
+    @cached_property
+    def examples(self) -> IntArray:
+        return _examples(self.kind)
+
+    @cached_property
+    def n_targets(self) -> IntArray:
+        return np.bincount(self.kind)
+
+    @property
+    def error_rates(self) -> FloatArray:
+        return self.wrong / self.total
+
+    def error_rate(self, n: int = 1) -> float:
+        """The mean over the targets with at least n answers."""
+        return float(np.average(self.error_rates, weights=self.n_targets * (self.total >= n)))
+
+    @cached_property
+    def cluster_sizes(self) -> FloatArray:
+        return np.bincount(self.cluster).astype(float)
+
+    @property
+    def is_clustered(self) -> bool:
+        return len(self.cluster_sizes) < len(self.cluster)
+
+
+class Curve(NamedTuple):
+    """Failure, with an entry for each size."""
+
+    estimate: FloatArray
+    low: FloatArray
+    high: FloatArray
+
+    def columns(self) -> dict[str, FloatArray]:
+        return {"estimate": self.estimate, "conf_low": self.low, "conf_high": self.high}
+
+
+class _Sample(NamedTuple):
+    """What an interval needs to know of the targets that have enough answers for a size."""
+
+    tail: float
+    # The targets in a unanimous pseudo-cluster, and in the split one.
+    pseudo_size: float
+    split_size: float
+
+
+def failures(kinds: Kinds, fails: int | str, sizes: IntArray) -> FloatArray:
+    """Kinds by ascending sizes: the chance that a team fails, or 0 with too few answers for one.
+
+    Each size follows from the last, which is far quicker than a hypergeometric tail for each.
+    """
+    wrong, total = kinds.wrong.astype(float), kinds.total.astype(float)
+    if fails == "all":
+        steps = _all_wrong(wrong, total)
+    elif fails == "majority":
+        steps = _most_wrong(wrong, total)
+    else:
+        steps = _at_least(1 if fails == "any" else int(fails), wrong, total)
+    wanted = set(sizes.tolist())
+    reach = range(1, min(int(sizes[-1]), int(total.max())) + 1)
+    found = [chance for n, chance in zip(reach, steps, strict=False) if n in wanted]
+    chances = np.zeros((len(wrong), len(sizes)))
+    chances[:, : len(found)] = np.clip(np.transpose(found), 0, 1)
+    return np.where(kinds.total[:, None] >= sizes, chances, 0)
+
+
+def resampled_curve(
+    kinds: Kinds, failure: FloatArray, rules: list[Rule], settings: Resampling
+) -> tuple[Curve, tuple[str, ...]]:
+    """Each size on the targets that have enough answers for it, and the notes."""
+    sizes = np.array([rule.n for rule in rules])
+    usable = kinds.total[:, None] >= sizes
+    n_targets = kinds.n_targets @ usable
+    estimate = kinds.n_targets @ failure / n_targets
+    _, first, group = np.unique(-n_targets, return_index=True, return_inverse=True)
+    described = [_described(kinds, int(n), settings.tail) for n in sizes[first]]
+    samples = np.array([sample for sample, _ in described])[group]
+    if_split = np.array([rule.independent(0.5) for rule in rules])
+
+    rows, repeats = _distinct_clusters(kinds, settings.rng)
+    seed = int(settings.rng.integers(2**63))
+    limits = np.empty((2, len(sizes)))
+    step = max(1, _BATCH_CELLS // settings.n_resamples)
+    for block in (slice(start, start + step) for start in range(0, len(sizes), step)):
+        rng = np.random.default_rng(seed)
+        totals = rows @ np.hstack([failure[:, block], usable[:, block]])
+        failed, scored = np.hsplit(_weighted(totals, repeats, settings.n_resamples, rng), 2)
+        sample = _Sample(*samples[block].T)
+        limits[:, block] = _limits(failed, scored, if_split[block], sample, rng)
+    curve = Curve(estimate, np.minimum(limits[0], estimate), np.maximum(limits[1], estimate))
+    return curve, tuple(note for _, notes in described for note in notes)
+
+
+def _all_wrong(wrong: FloatArray, total: FloatArray) -> Iterator[FloatArray]:
+    chance = np.ones(len(wrong))
+    for drawn in itertools.count():
+        chance = chance * np.maximum(wrong - drawn, 0) / np.maximum(total - drawn, 1)
+        yield chance
+
+
+def _most_wrong(wrong: FloatArray, total: FloatArray) -> Iterator[FloatArray]:
+    """An odd member matters only by breaking a tie, and an even one changes nothing."""
+    chance, tie = np.full(len(wrong), 0.5), np.ones(len(wrong))
+    for half in itertools.count():
+        wrong_left, right_left = np.maximum(wrong - half, 0), np.maximum(total - wrong - half, 0)
+        left = np.maximum(total - 2 * half, 1)
+        chance = chance + tie * (wrong_left / left - 0.5)
+        # Where the outcome is certain, rounding must not say otherwise.
+        chance = np.where(wrong_left == 0, 0, np.where(right_left == 0, 1, chance))
+        yield chance
+        yield chance
+        one_of_each = 2 * wrong_left * right_left / (left * np.maximum(left - 1, 1))
+        tie = tie * one_of_each * (2 * half + 1) / (half + 1)
+
+
+def _at_least(k: int, wrong: FloatArray, total: FloatArray) -> Iterator[FloatArray]:
+    """Adds up the chances that the k-th wrong answer is the n-th drawn."""
+    chance, log_next = np.zeros(len(wrong)), np.zeros(len(wrong))
+    for drawn in itertools.count():
+        is_wrong = drawn < k
+        left = wrong - drawn if is_wrong else total - wrong - (drawn - k)
+        orders = 1 if is_wrong else drawn / (drawn - k + 1)
+        with np.errstate(divide="ignore"):
+            log_next += np.log(orders * np.maximum(left, 0) / np.maximum(total - drawn, 1))
+        if drawn + 1 >= k:
+            chance = np.where(total - wrong <= drawn + 1 - k, 1, chance + np.exp(log_next))
+        yield chance
+
+
+def _examples(codes: IntArray) -> IntArray:
+    examples = np.empty(codes.max() + 1, dtype=np.intp)
+    examples[codes] = np.arange(len(codes))
+    return examples
+
+
+def _described(kinds: Kinds, n: int, tail: float) -> tuple[_Sample, tuple[str, ...]]:
+    pseudo_size = split_size = 1.0
+    if kinds.is_clustered:
+        is_used = (kinds.total >= n)[kinds.kind]
+        cluster, rates = kinds.cluster[is_used], kinds.error_rates[kinds.kind[is_used]]
+        sizes = np.bincount(cluster).astype(float)
+        sizes = sizes[sizes > 0]
+        pseudo_size = design_effect(cluster, rates)
+        n_split = np.count_nonzero(np.bincount(cluster, (rates > 0) & (rates < 1)))
+        split_size = max(1, pseudo_size / (1 + n_split))
+    else:
+        sizes = np.ones(kinds.n_targets[kinds.total >= n].sum())
+    widened = small_sample_tail(tail, sizes) if len(sizes) > 1 else np.nan
+    return _Sample(widened, pseudo_size, split_size), cluster_notes(sizes)
+
+
+def _distinct_clusters(kinds: Kinds, rng: np.random.Generator) -> tuple[sparse.csr_array, IntArray]:
+    """Few rows of targets by kind that resample like the clusters, and how many each stands for."""
+    ones = np.ones(len(kinds.kind))
+    signature = np.zeros(len(kinds.cluster_sizes), dtype=np.uint64)
+    np.add.at(
+        signature, kinds.cluster, pd.util.hash_array(np.arange(len(kinds.wrong)) + 1)[kinds.kind]
+    )
+    alike, distinct = pd.factorize(signature, sort=True)
+    if len(distinct) <= _MAX_ROWS:
+        repeats = np.bincount(alike)
+        row = alike[kinds.cluster]
+        return sparse.csr_array((ones / repeats[row], (row, kinds.kind))), repeats
+    dealt = np.empty(len(alike), dtype=np.intp)
+    dealt[np.argsort(alike)] = rng.permutation(len(alike)) % _MAX_ROWS
+    return sparse.csr_array((ones, (dealt[kinds.cluster], kinds.kind))), np.ones(_MAX_ROWS, int)
+
+
+def _weighted(
+    totals: FloatArray, repeats: IntArray, n_resamples: int, rng: np.random.Generator
+) -> FloatArray:
+    """The columns' sums under Dirichlet weights, with a row per replicate."""
+    step = max(1, _BATCH_CELLS // len(repeats))
+    shapes = [(min(step, n_resamples - done), len(repeats)) for done in range(0, n_resamples, step)]
+    return np.vstack([rng.standard_gamma(repeats, shape) @ totals for shape in shapes])
+
+
+def _limits(
+    failed: FloatArray,
+    scored: FloatArray,
+    if_split: FloatArray,
+    sample: _Sample,
+    rng: np.random.Generator,
+) -> FloatArray:
+    all_wrong, all_right = rng.standard_gamma(0.5, (2, len(failed), 1)) * sample.pseudo_size
+    split = rng.standard_exponential((len(failed), 1)) * sample.split_size
+    draws = [
+        failed / scored,
+        (failed + all_wrong) / (scored + all_wrong + all_right),
+        (failed + split * if_split) / (scored + split),
+    ]
+    return np.where(np.isnan(sample.tail), np.nan, hull(draws, sample.tail))

@@ -1,0 +1,206 @@
+"""Kish's effective number of readers, from their mean correlation."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from corrtom._core.exceptions import undefined, unreliable
+from corrtom._core.progress import clock
+from corrtom._core.results import Result
+from corrtom._core.types import BoolArray, FloatArray, IntArray, Seed
+from corrtom._core.wording import counted, facts_text, interval, number, paragraph
+from corrtom._intervals.resampling import Resampling, design_effect, intervals, without_flat
+from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._labelling.strata import selection_notes
+from corrtom._tables import views
+from corrtom._tables.long import as_errors
+from corrtom._tables.matrix import Answers
+from corrtom._teams.pair_counts import PairCounts
+
+_FEW_ERRORS = 10
+_BATCH_CELLS = 4_000_000
+
+
+class KishNEff(Result):
+    """The result of `kish_n_eff`."""
+
+    _glance = """
+        estimate conf_low conf_high mean_phi n_readers n_pairs n_targets confidence_level
+        n_resamples
+    """
+
+    estimate: float
+    conf_low: float
+    conf_high: float
+    mean_phi: float
+    n_readers: int
+    n_pairs: int
+    n_targets: int
+    confidence_level: float
+    n_resamples: int
+
+    def _text(self) -> list[str]:
+        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
+        facts = {
+            "effective readers": f"{number(self.estimate)} ({limits})",
+            "mean phi": f"{number(self.mean_phi)} over {counted(self.n_pairs, 'pair')}",
+            "targets": f"{self.n_targets:,}",
+        }
+        meaning = (
+            f"The mean of all {self.n_readers:,} readers' errors varies as that of "
+            f"{number(self.estimate)} independent readers would. This is not n_eff, which is about "
+            "how often a whole team is wrong."
+        )
+        return ["Kish's effective number of readers", facts_text(facts), paragraph(meaning)]
+
+
+def kish_n_eff(
+    errors: Any, *, n_resamples: int = 2000, confidence_level: float = 0.95, rng: Seed = None
+) -> KishNEff:
+    """m / (1 + (m - 1) mean(phi)) for a table's m readers: the "n_eff" of judge-panel papers.
+
+    phi is the correlation of two readers' errors on the targets that both answered. Where those
+    are too few to hold ten errors, each reader's own rate is taken from all its answers.
+
+    Returns
+    -------
+    KishNEff
+        The `estimate` and its interval, from each cluster's first-order effect on `mean_phi`.
+
+    References
+    ----------
+    Kish (1965), Survey Sampling: the design effect.
+
+    Examples
+    --------
+    >>> import corrtom as ct
+    >>> round(ct.kish_n_eff(ct.datasets.load_example("digits"), rng=0).estimate, 1)
+    2.3
+    """
+    settings = Resampling.checked(n_resamples, confidence_level, rng)
+    table = as_errors(errors)
+    pairs = PairCounts.of(Answers.of_readers(table, "kish_n_eff"), "kish_n_eff")
+    correlations, m = _Correlations.of(pairs), table.n_readers
+    notes = (*_pair_notes(pairs, len(correlations.phi)), *selection_notes(table))
+    phi = low = high = math.nan
+    if len(correlations.phi):
+        phi = float(correlations.phi.mean())
+        with clock("Resampling"):
+            limits = intervals(_sums(correlations, views.clusters(table).codes), settings)
+        (low,), (high,), flat_notes = without_flat(limits.low, np.minimum(limits.high, 1))
+        notes += (*limits.notes, *flat_notes)
+    return KishNEff(
+        estimate=_effective(m, phi),
+        conf_low=_effective(m, high),
+        conf_high=_effective(m, low),
+        mean_phi=phi,
+        n_readers=m,
+        n_pairs=len(correlations.phi),
+        n_targets=table.n_targets,
+        **settings.fields(),
+        notes=notes,
+    )
+
+
+def _effective(n_readers: int, mean_phi: float) -> float:
+    inflation = 1 + (n_readers - 1) * mean_phi
+    return math.inf if inflation <= 1e-12 else float(n_readers / inflation)
+
+
+def _pair_notes(pairs: PairCounts, n_defined: int) -> Iterator[str]:
+    if n_undefined := len(pairs.a) - n_defined:
+        message = (
+            f"Left out: {counted(n_undefined, 'pair')} with no phi, since a reader is always "
+            "right, or always wrong."
+        )
+        yield unreliable(message) if n_defined else undefined(message)
+    errors = pairs.answers.by_source(pairs.answers.wrong)
+    if n_defined and np.median(errors) < _FEW_ERRORS:
+        yield unreliable(
+            f"Most readers make fewer than {_FEW_ERRORS} errors, so phi is biased and its interval "
+            "may miss. n_eff has an interval that holds for rare errors."
+        )
+
+
+class _Side(NamedTuple):
+    """One reader of each pair, and the error rate about which its errors vary."""
+
+    reader: IntArray
+    rate: FloatArray
+
+    @property
+    def variance(self) -> FloatArray:
+        return self.rate * (1 - self.rate)
+
+
+@dataclass(frozen=True)
+class _Correlations:
+    """An entry per pair that has a phi."""
+
+    answers: Answers
+    a: _Side
+    b: _Side
+    shared: FloatArray
+    phi: FloatArray
+    # Whether the rates are the readers' overall ones, and not those on the shared targets.
+    is_thin: BoolArray
+
+    @classmethod
+    def of(cls, pairs: PairCounts) -> "_Correlations":
+        used = ~np.isnan(pairs.steady_phi)
+        rate_a, rate_b = pairs.steady_rates
+        a, b = _Side(pairs.a[used], rate_a[used]), _Side(pairs.b[used], rate_b[used])
+        phi, is_thin = pairs.steady_phi[used], pairs.is_thin[used]
+        return cls(pairs.answers, a, b, pairs.shared[used], phi, is_thin)
+
+    def effects(self, wrong: Any, asked: Any) -> FloatArray:
+        """Each row's effect on the mean phi: a quadratic form in who erred and who answered."""
+        on_both, on_one, on_neither = self._form
+        of_errors = (wrong * (wrong @ on_both)).sum(axis=1)
+        return of_errors + (asked * (wrong @ on_one + asked @ on_neither)).sum(axis=1)
+
+    @cached_property
+    def _form(self) -> FloatArray:
+        count = self.answers.n_sources
+        weight = 1 / (self.shared * len(self.phi))
+        scale = weight / np.sqrt(self.a.variance * self.b.variance)
+        n_answers = self.answers.by_source(self.answers.total)
+        on_both, on_one, on_neither = form = np.zeros((3, count, count))
+        for own, other in (self.a, self.b), (self.b, self.a):
+            cell = own.reader, other.reader
+            on_both[cell] = scale / 2
+            on_one[cell] = -scale * other.rate
+            on_neither[cell] = (scale * own.rate * other.rate - weight * self.phi) / 2
+            # Through the reader's variance: on the shared targets or, if thin, on all its own.
+            cell = own.reader, np.where(self.is_thin, own.reader, other.reader)
+            n_rows = np.where(self.is_thin, n_answers[own.reader], self.shared)
+            slope = self.phi / (2 * own.variance * n_rows * len(self.phi))
+            np.subtract.at(on_one, cell, slope * (1 - 2 * own.rate))
+            np.subtract.at(on_neither, cell, slope * (own.rate**2 - own.variance))
+        return form
+
+
+class _Totals(NamedTuple):
+    targets: FloatArray
+    effect: FloatArray
+
+
+def _sums(correlations: _Correlations, clusters: IntArray) -> Sums:
+    answers, mean_phi = correlations.answers, correlations.phi.mean()
+    wrong, asked = answers.matrix(answers.wrong), answers.matrix(answers.total)
+    step = max(1, _BATCH_CELLS // answers.n_sources)
+    batches = (slice(start, start + step) for start in range(0, answers.n_targets, step))
+    effects = np.concatenate([correlations.effects(wrong[rows], asked[rows]) for rows in batches])
+    # Half a cluster on which all err stands for the hard targets that a sample can lack.
+    everyone = np.ones((1, answers.n_sources))
+    all_wrong = correlations.shared.mean() * correlations.effects(everyone, everyone)
+    size = np.array([design_effect(clusters, answers.by_target(answers.wrong))])
+    return Sums.of(
+        _Totals(*cluster_totals(clusters, [answers.n_targets * effects]).T),
+        lambda totals: [mean_phi + totals.effect / totals.targets],
+        (_Totals(size, size * all_wrong), 0.5),
+    )

@@ -1,0 +1,200 @@
+"""The chance of each label being a target's truth, given its answers: a conditional logit.
+
+A label's score is a multiple of its share of the answers, plus the weights of the readers who gave
+it, an intercept, and multiples of its scores under Dawid and Skene's models. The weights are
+shrunk toward equality, which is the plain vote. docs/methods/votes.md has the reasons.
+"""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from corrtom._core.progress import progress
+from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._intervals.resampling import design_effect
+from corrtom._tables.votes import Votes
+from corrtom._votes.features import Design, Inputs, Overall, designed
+from corrtom._votes.logit import Choices, Prior, fit_logit
+from corrtom._votes.tally import Candidates, places
+
+# Limits on the work of a fit. A voter without a weight of its own still has Dawid and Skene's.
+_MAX_TRAINING = 5000
+_MAX_WEIGHED = 300
+_MAX_PRODUCTS = 1e8
+_LEAST_ANSWERS = 8
+
+# The prior's groups. The leader is the best voter, who may be far better than the rest.
+_FREE, _INTERCEPT, _VOTER, _LEADER, _ACCURACIES = range(5)
+_DEVIATION = np.array([6.0, 0.7, 0.15, 1.0, 0.7])
+_STRENGTH = np.array([1e6, 1.0, 0.5, 1.0, 1.0])
+
+
+class Coefficients(NamedTuple):
+    """Of one fit or, with a row for each, of several."""
+
+    overall: FloatArray
+    intercept: FloatArray
+    voter: FloatArray
+
+    def averaged(self) -> "Coefficients":
+        return Coefficients(*(block.mean(axis=0, keepdims=True) for block in self))
+
+    def probabilities(self, inputs: Inputs, fit_of_target: IntArray | None = None) -> FloatArray:
+        """By candidate: under each target's own fit, or else under the first."""
+        candidates, given = inputs.candidates, inputs.ballots.given
+        if fit_of_target is None:
+            scores = inputs.overall @ self.overall[0] + self.intercept[0].take(inputs.kind)
+            return candidates.softmax(scores + given @ self.voter[0])
+        fit = fit_of_target[candidates.target]
+        scores = np.einsum("ij,ij->i", inputs.overall, self.overall.take(fit, axis=0))
+        weights = self.voter.take((fit * given.shape[1]).take(given.row) + given.col)
+        scores += np.bincount(given.row, given.data * weights, len(scores))
+        return candidates.softmax(scores + self.intercept[fit, inputs.kind])
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Each target's probabilities, from a fit that saw no truth of its cluster."""
+
+    candidates: Candidates
+    # By candidate; each target's sum to one.
+    probability: FloatArray
+    # By target: the candidate that is its truth, or -1 for an unlabelled one.
+    true_row: IntArray
+    # By target.
+    fold: IntArray
+    design: Design
+    # The mean of the folds' fits, which is no surer of itself than those that were tested; and
+    # its probabilities, which are not held out.
+    final: Coefficients
+    final_probability: FloatArray
+
+
+def predict_truths(votes: Votes, rng: np.random.Generator, n_folds: int = 5) -> Predictions:
+    """Cross-fitted by cluster. With few labels the probabilities are rough, and with none flat."""
+    design, inputs = designed(votes)
+    true_row = inputs.candidates.rows_of(votes.truth)
+    fold = _folds(votes, n_folds, rng)
+    labelled = np.flatnonzero(votes.is_labelled)
+    if len(labelled) > _MAX_TRAINING:
+        labelled = np.sort(rng.choice(labelled, _MAX_TRAINING, replace=False))
+    training = _Training.of(inputs, labelled, true_row, votes.cluster.codes, len(design.common))
+    steps = progress(range(n_folds), "Fitting the vote")
+    fits = [training.fitted(fold[labelled] != held_out) for held_out in steps]
+    coefficients = Coefficients(*map(np.array, zip(*fits, strict=True)))
+    final = coefficients.averaged()
+    return Predictions(
+        candidates=inputs.candidates,
+        probability=coefficients.probabilities(inputs, fold),
+        true_row=true_row,
+        fold=fold,
+        design=design,
+        final=final,
+        final_probability=final.probabilities(inputs),
+    )
+
+
+def reader_weights(design: Design, coefficients: Coefficients) -> FloatArray:
+    """By source, and last for one never seen: the log odds that its answer adds to a label."""
+    per_unit = Overall(*(coefficients.overall[0] / design.scale))
+    plain = per_unit.share / design.quorum + per_unit.n_votes
+    by_voter = plain + per_unit.accuracies * design.accuracies.weights + coefficients.voter[0]
+    if design.confusions is not None:
+        by_voter += per_unit.confusions * design.confusions.weights
+    return by_voter[design.voter] * design.voice
+
+
+def _folds(votes: Votes, n_folds: int, rng: np.random.Generator) -> IntArray:
+    """Each target's fold. Clusters are dealt at random, those with a label first."""
+    cluster = votes.cluster.codes
+    has_label = np.bincount(cluster[votes.is_labelled], minlength=len(votes.cluster)) > 0
+    order = rng.permutation(len(has_label))
+    order = order[np.argsort(~has_label[order], kind="stable")]
+    fold = np.empty(len(order), dtype=np.intp)
+    fold[order] = np.arange(len(order)) % n_folds
+    return fold[cluster]
+
+
+@dataclass(frozen=True)
+class _Training:
+    """The labelled targets. Their features are the overall ones, the intercepts, then voters."""
+
+    choices: Choices
+    group: IntArray
+    # The votes, by candidate and voter; and the voters that have a feature.
+    given: sparse.csc_array
+    weighed: IntArray
+    # By target: its cluster, and the share of its answers that are right.
+    cluster: IntArray
+    accuracy: FloatArray
+
+    @classmethod
+    def of(
+        cls, inputs: Inputs, targets: IntArray, true_row: IntArray, cluster: IntArray, n_common: int
+    ) -> "_Training":
+        candidates = inputs.candidates
+        target = places(targets, len(true_row))[candidates.target]
+        rows = np.flatnonzero(target >= 0)
+        new_row = places(rows, len(candidates))
+        given = _rows_of(inputs.ballots.given, new_row, len(rows))
+        weighed = _busiest(given)
+        shared = np.hstack([inputs.overall[rows], np.eye(n_common + 2)[inputs.kind[rows]]])
+        own = given[:, weighed]
+        is_sparse = len(rows) * len(weighed) > max(100_000, 40 * own.nnz)
+        features = _beside(sparse.csr_array(shared) if is_sparse else shared, own)
+        start, chosen = new_row[candidates.start[targets]], new_row[true_row[targets]]
+        sizes = [len(Overall._fields) - 1, 1, n_common, 2, len(weighed), 1]
+        return cls(
+            choices=Choices(features, target[rows], start, chosen),
+            group=np.repeat([_FREE, _ACCURACIES, _INTERCEPT, _FREE, _VOTER, _LEADER], sizes),
+            given=given,
+            weighed=weighed,
+            cluster=cluster[targets],
+            accuracy=Overall(*inputs.overall[true_row[targets]].T).share,
+        )
+
+    def fitted(self, is_used: BoolArray) -> Coefficients:
+        """To these targets alone, with one more feature for the leader among them."""
+        found, leader = np.zeros(len(self.group)), self._leader(is_used)
+        if is_used.any():
+            features = _beside(self.choices.features, self.given[:, leader : leader + 1])
+            # Targets that err together are worth fewer.
+            worth = 1 / design_effect(self.cluster[is_used], self.accuracy[is_used])
+            prior = Prior(self.group, _DEVIATION**2, _STRENGTH)
+            weights = np.where(is_used, worth, 0.0)
+            found = fit_logit(self.choices._replace(features=features), weights, prior)
+        voters = np.append(self.weighed, leader)
+        overall, intercept, own = np.split(found, [len(Overall._fields), -len(voters)])
+        by_voter = np.bincount(voters, own, self.given.shape[1]).astype(float)
+        return Coefficients(overall, intercept, by_voter)
+
+    def _leader(self, is_used: BoolArray) -> int:
+        """The voter who is most clearly above the average accuracy."""
+        is_truth = np.zeros(len(self.choices.target))
+        is_truth[self.choices.chosen] = is_used
+        right, answered = (self.given.T @ np.array([is_truth, is_used[self.choices.target]]).T).T
+        average = right.sum() / max(answered.sum(), 1)
+        return int(np.argmax((right - average * answered) / np.sqrt(answered + 1)))
+
+
+def _rows_of(given: sparse.coo_array, new_row: IntArray, n_rows: int) -> sparse.csc_array:
+    row = new_row.take(given.row)
+    kept = np.flatnonzero(row >= 0)
+    cells = (given.data[kept], (row[kept], given.col[kept]))
+    return sparse.csc_array(cells, shape=(n_rows, given.shape[1]))
+
+
+def _busiest(given: sparse.csc_array) -> IntArray:
+    """The voters with the most answers, as many as a Hessian can afford."""
+    n_answers = given.sum(axis=0).round()
+    affordable = int(np.sqrt(_MAX_PRODUCTS / max(given.shape[0], 1)))
+    voters = np.argsort(-n_answers, kind="stable")[: min(affordable, _MAX_WEIGHED)]
+    return voters[n_answers[voters] >= _LEAST_ANSWERS]
+
+
+def _beside(features: Any, columns: sparse.csc_array) -> Any:
+    if sparse.issparse(features):
+        return sparse.hstack([features, columns], format="csr")
+    return np.hstack([features, columns.toarray()])
