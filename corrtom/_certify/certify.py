@@ -9,7 +9,6 @@ from scipy import special
 
 from corrtom._certify.gains import checked_worst, unseen_text
 from corrtom._certify.modules import Module
-from corrtom._certify.repairs import repairs
 from corrtom._certify.simulator import (
     MAX_PLAYS,
     Runner,
@@ -17,7 +16,7 @@ from corrtom._certify.simulator import (
     check_informed_is_better,
     is_clearly_positive,
 )
-from corrtom._certify.trial import Trial
+from corrtom._certify.trial import Trial, repairs
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.progress import clocked
@@ -252,4 +251,4 @@ def _more_episodes(limits: Intervals, n_episodes: int, tail: float) -> float:
     # The root of |estimate| = noise / growth + allowance / growth^2.
     growth = (noise + math.sqrt(noise**2 + 4 * allowance * abs(estimate))) / (2 * abs(estimate))
     more = n_episodes * max(growth**2 - 1, 0.1)
-    return float(max(1, round(more, 1 - math.floor(math.log10(more)))) // 1)
+    return max(1.0, float(f"{more:.2g}") // 1)

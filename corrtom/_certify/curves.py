@@ -1,29 +1,20 @@
 """Benefit against accuracy."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from corrtom._certify.designs import block_of_belief
+from corrtom._certify.gains import benefit_sums
 from corrtom._certify.simulator import Runner, Simulator, beliefs_of, check_n_plays, episode_numbers
 from corrtom._core import checks
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, paragraph, table_text
 from corrtom._intervals.resampling import Resampling, intervals
-from corrtom._intervals.sums import Sums
-
-
-class SweepTotals(NamedTuple):
-    episodes: FloatArray
-    stake: FloatArray
-    # A column per accuracy.
-    gains: FloatArray
-
-    def benefits(self) -> FloatArray:
-        return self.gains / self.stake[:, None]
+from corrtom._intervals.sums import Sums, Unseen
 
 
 @dataclass(frozen=True)
@@ -37,19 +28,19 @@ class Sweep:
     # The lowest gain of any play.
     lowest: float
 
-    def totals(self) -> SweepTotals:
-        return SweepTotals(np.ones(len(self.stakes)), self.stakes, self.gains)
+    def columns(self) -> dict[str, FloatArray]:
+        return {"stake": self.stakes, "gain": self.gains}
 
-    def extremes(self) -> list[SweepTotals]:
+    def extremes(self) -> list[dict[str, Any]]:
         """An episode that goes worst, and one that goes best, wherever errors are possible."""
         stake = self.stakes.mean()
-        worst = np.where(self.accuracies < 1, self.lowest, stake)
-        best = np.where(self.accuracies < 1, max(stake, self.gains.max()), stake)
-        return [SweepTotals(np.ones(1), np.array([stake]), gains[None]) for gains in (worst, best)]
+        return [
+            {"gain": np.where(self.accuracies < 1, gain, stake)[None], "stake": stake}
+            for gain in (self.lowest, max(stake, self.gains.max()))
+        ]
 
     def sums(self) -> Sums:
-        unseen = [(episode, 0.5) for episode in self.extremes()]
-        return Sums.of(self.totals(), lambda totals: [totals.benefits()], *unseen)
+        return benefit_sums(None, self.gains, self.stakes, *(Unseen(**x) for x in self.extremes()))
 
 
 class BenefitCurve(Result):

@@ -23,11 +23,13 @@ _RANDOM_CHECKS = 6
 
 @dataclass(frozen=True)
 class Plan:
-    """The same roles for every episode; `wrong` is (episodes, roles, beliefs)."""
+    """The plays of a design, with the same roles in every episode."""
 
     beliefs: tuple[str, ...]
     episodes: IntArray
-    roles: list[str]
+    # A row per play: its episode's position, its role's, and its errors.
+    positions: IntArray
+    roles: IntArray
     wrong: BoolArray
 
     @classmethod
@@ -68,18 +70,11 @@ class Plan:
             parts += [("check", _fixed_checks(count, block))]
             parts += [("check", _random_checks(len(numbers), count, generator))]
         parts.append(("extra", extra))
-        roles = [role for role, wrong in parts for _ in range(wrong.shape[-2])]
+        roles = [ROLES.index(role) for role, wrong in parts for _ in range(wrong.shape[-2])]
         spread = [np.broadcast_to(wrong, (len(numbers), *wrong.shape[-2:])) for _, wrong in parts]
-        return cls(names, numbers, roles, np.concatenate(spread, axis=1))
-
-    def frame(self) -> pd.DataFrame:
-        flags = pd.DataFrame(
-            self.wrong.reshape(-1, len(self.beliefs)).view(np.int8), columns=self.beliefs
-        )
-        roles = np.tile(pd.Index(ROLES).get_indexer(self.roles), len(self.episodes))
-        flags.insert(0, "role", pd.Categorical.from_codes(roles, ROLES))
-        flags.insert(0, "episode", np.repeat(self.episodes, len(self.roles)))
-        return flags
+        positions = np.repeat(np.arange(len(numbers)), len(roles))
+        wrong = np.concatenate(spread, axis=1).reshape(-1, count)
+        return cls(names, numbers, positions, np.tile(roles, len(numbers)), wrong)
 
 
 def replay_plan(
@@ -113,7 +108,11 @@ def replay_plan(
     3        0    single  0  1
     4        0      pair  1  1
     """
-    return Plan.checked(beliefs, episodes, design, load, patterns, blocks, rng).frame()
+    plan = Plan.checked(beliefs, episodes, design, load, patterns, blocks, rng)
+    frame = pd.DataFrame(plan.wrong.view(np.int8), columns=plan.beliefs)
+    frame.insert(0, "role", pd.Categorical.from_codes(plan.roles, ROLES))
+    frame.insert(0, "episode", plan.episodes[plan.positions])
+    return frame
 
 
 def block_of_belief(blocks: Any, beliefs: tuple[str, ...]) -> IntArray:

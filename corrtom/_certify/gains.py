@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -12,17 +12,15 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import number
 from corrtom._intervals.resampling import design_effect
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.sums import Sums, Unseen
 
 
-class _Totals(NamedTuple):
-    episodes: FloatArray
-    gain: FloatArray
-    stake: FloatArray
-
-
-def _benefit(totals: _Totals) -> list[FloatArray]:
-    return [totals.gain / totals.stake]
+def benefit_sums(
+    clusters: IntArray | None, gains: FloatArray, stakes: FloatArray, *unseen: Unseen
+) -> Sums:
+    """Total gain over total stake, for a column of gains or several."""
+    columns = {"stake": stakes, "gain": gains}
+    return Sums.by_cluster(clusters, columns, lambda t: [(t.gain.T / t.stake).T], *unseen)
 
 
 @dataclass(frozen=True)
@@ -44,18 +42,11 @@ class Gains:
         whole cluster of it, which makes it Gaffke's bound.
         """
         stake, size = self.stakes.mean(), design_effect(self.clusters, self.gains)
-
-        def unseen(n_episodes: float, gain: float) -> _Totals:
-            return _Totals(*(n_episodes * np.array([[1], [gain], [stake]])))
-
-        totals = _Totals(*cluster_totals(self.clusters, [self.gains, self.stakes]).T)
-        lowest = min(lowest, self.gains.min())
-        if is_bound:
-            worst = unseen(np.average(totals.episodes, weights=totals.episodes), lowest), 1.0
-        else:
-            worst = unseen(size, lowest), 0.5
-        best = unseen(size, max(stake, self.gains.max())), 0.5
-        return Sums.of(totals, _benefit, worst, best)
+        worst = {"gain": min(lowest, self.gains.min()), "stake": stake}
+        best = {"gain": max(stake, self.gains.max()), "stake": stake}
+        whole = np.bincount(self.clusters)[self.clusters].mean()
+        below = Unseen(whole, 1.0, **worst) if is_bound else Unseen(size, **worst)
+        return benefit_sums(self.clusters, self.gains, self.stakes, below, Unseen(size, **best))
 
     def z_score(self) -> float:
         """The mean gain in standard errors."""

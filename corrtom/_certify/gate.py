@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrtom._certify.direction import Direction, assumption_text, overturning_cost
-from corrtom._certify.dropped_orders import DroppedOrders
-from corrtom._certify.expansion import Expansion, Sets, products
+from corrtom._certify.assumption import Direction, OwnEpisodes, assumption_text, overturning_cost
+from corrtom._certify.expansion import DroppedOrders, Expansion, Sets, products
+from corrtom._certify.gains import benefit_sums
 from corrtom._certify.module_errors import ModuleErrors
-from corrtom._certify.own_episodes import OwnEpisodes
 from corrtom._certify.replays import as_replays
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
@@ -20,16 +19,17 @@ from corrtom._core.progress import clock
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import (
     counted,
+    estimate_text,
     facts_text,
-    interval,
     label_text,
     number,
     paragraph,
     percent,
     table_text,
+    with_interval,
 )
 from corrtom._intervals.resampling import Intervals, Resampling, crossed_intervals
-from corrtom._intervals.sums import Sums
+from corrtom._intervals.sums import Sums, Unseen
 from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 
 _SHOWN_TERMS = 4
@@ -49,7 +49,7 @@ class Gate(Decision):
 
     paper_rule: bool
     load: float
-    # The estimate with the measured misses of the dropped orders put back, and its widest limits.
+    # The estimate with the measured residuals of the dropped orders put back, and its widest limits.
     checked: float
     checked_low: float
     checked_high: float
@@ -97,12 +97,9 @@ class Gate(Decision):
 
     def _benefits(self) -> dict[str, str]:
         """The estimates, with the one to believe first."""
-
-        def shown(estimate: float, low: float, high: float) -> str:
-            return f"{number(estimate)} ({interval(low, high, self.confidence_level)})"
-
-        checked = shown(self.checked, self.checked_low, self.checked_high)
-        own = shown(self.own, self.own_low, self.own_high)
+        level = self.confidence_level
+        checked = with_interval(self.checked, self.checked_low, self.checked_high, level)
+        own = with_interval(self.own, self.own_low, self.own_high, level)
         scale = {"": "0 is not acting, 1 is acting without error"}
         if self.checked < self.own_low or self.checked > self.own_high:
             facts = {"benefit": f"{own}, each error on its own episode", **scale}
@@ -112,8 +109,7 @@ class Gate(Decision):
             facts = {"benefit": unknown if math.isnan(self.checked) else checked, **scale}
             if not math.isnan(self.own):
                 facts["check"] = f"{own}, each error on its own episode"
-        paper = shown(self.estimate, self.conf_low, self.conf_high)
-        return facts | {f"order {self.order}": f"{paper}, dropping higher orders"}
+        return facts | {f"order {self.order}": f"{estimate_text(self)}, dropping higher orders"}
 
     def _text(self) -> list[str]:
         by_order = self.terms[self.terms.order > 0].groupby("order").estimate.sum().round(_DIGITS)
@@ -218,19 +214,6 @@ def gate(
     )
 
 
-class _Counts(NamedTuple):
-    episodes: Any
-    # Episodes with each term's beliefs wrong, then those in each class of dropped orders.
-    with_pattern: Any
-
-
-class _Losses(NamedTuple):
-    episodes: FloatArray
-    stake: FloatArray
-    # Each term, then each class of dropped orders.
-    by_pattern: FloatArray
-
-
 class _Checked(NamedTuple):
     estimate: float
     low: float
@@ -241,16 +224,18 @@ def _rates(module: ModuleErrors, sets: Sets, dropped: DroppedOrders) -> Sums:
     """Half an episode with no error, and half with every error, stand for those not seen."""
     patterns, which = module.distinct()
     features = sparse.hstack([products(patterns, sets), dropped.membership], format="csr")
-    totals = _Counts(np.bincount(module.clusters), module.cluster_totals(features, which))
-    size = module.pseudo_size
-    unseen = _Counts(np.full(2, size), size * features[[0, -1]].toarray())
-    return Sums.of(totals, lambda t: [t.with_pattern / t.episodes[:, None]], (unseen, 0.5))
+    shape = module.clusters.max() + 1, len(patterns)
+    # Counting each cluster's patterns first spares a row of features for every episode.
+    counts = sparse.csr_array((np.ones(len(which)), (module.clusters, which)), shape)
+    columns = {"n": np.bincount(module.clusters), "count": counts @ features}
+    unseen = Unseen(module.design_effect, count=features[[0, -1]].toarray())
+    return Sums.by_cluster(None, columns, lambda t: [t.count / t.n[:, None]], unseen)
 
 
 def _effects(expansion: Expansion, dropped: DroppedOrders) -> Sums:
-    stakes = expansion.replays._stakes
-    totals = _Losses(np.ones(len(stakes)), stakes, np.hstack([expansion.terms, dropped.misses]))
-    return Sums.of(totals, lambda t: [t.by_pattern / t.stake[:, None]])
+    """Each term, and then each class of dropped orders, as a share of the stake."""
+    losses = np.hstack([expansion.terms, dropped.residuals])
+    return benefit_sums(None, losses, expansion.replays._stakes)
 
 
 def _benefits(rates: FloatArray, effects: FloatArray, sets: Sets, lam: float) -> FloatArray:

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from corrtom._certify.replays import pattern_keys
 from corrtom._core.exceptions import InputError
@@ -62,7 +61,7 @@ class ModuleErrors:
         return float(self.wrong.sum(axis=1).mean())
 
     @property
-    def pseudo_size(self) -> float:
+    def design_effect(self) -> float:
         return design_effect(self.clusters, self.wrong.mean(axis=1))
 
     def episode_numbers(self, purpose: str) -> IntArray:
@@ -89,11 +88,6 @@ class ModuleErrors:
         rows = np.vstack([np.zeros(count, bool), np.ones(count, bool), self.wrong])
         _, first, inverse = np.unique(pattern_keys(rows), return_index=True, return_inverse=True)
         return rows[first], inverse[2:]
-
-    def cluster_totals(self, values: Any, which: IntArray) -> Any:
-        """Sum row `which[i]` of the values over each cluster's episodes i."""
-        shape = (self.clusters.max() + 1, values.shape[0])
-        return sparse.csr_array((np.ones(len(which)), (self.clusters, which)), shape) @ values
 
 
 def belief_positions(readers: Any, beliefs: tuple[str, ...], is_bare: bool = False) -> IntArray:

@@ -1,11 +1,11 @@
 """A module's benefit from playing its own patterns of error, on a fixed set of episodes."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from corrtom._certify.direction import Direction, assumption_text, overturning_cost
+from corrtom._certify.assumption import Direction, assumption_text, overturning_cost
 from corrtom._certify.gains import Gains
 from corrtom._certify.module_errors import ModuleErrors
 from corrtom._certify.simulator import (
@@ -20,7 +20,7 @@ from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, facts_text, listing, number, paragraph
 from corrtom._intervals.resampling import Intervals, Resampling, crossed_intervals, intervals
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.sums import Sums, Unseen
 from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 
 _DEFAULT_EPISODES = 250
@@ -168,34 +168,23 @@ def _own(module: ModuleErrors, runner: Runner, settings: Resampling) -> Interval
     return intervals(sums, settings)
 
 
-class _Rows(NamedTuple):
-    size: FloatArray
-    loss: FloatArray
-
-
-class _Episodes(NamedTuple):
-    size: FloatArray
-    influence: FloatArray
-    stake: FloatArray
-
-
 def _crossed(module: ModuleErrors, runner: Runner, settings: Resampling) -> Intervals:
     """Rows and episodes are both samples, and each play has one of each."""
     all_wrong = runner.all_wrong()
     worst_loss = np.mean(all_wrong - runner.informed[: len(all_wrong)])
     position, losses = _crossed_plays(module, runner, settings.rng)
     mean, stakes = losses.mean(), runner.stakes
-    by_row = _Rows(*cluster_totals(module.clusters, [losses.mean(axis=1)]).T)
-    unseen = _Rows(*(module.pseudo_size * np.array([[1, 1], [0, worst_loss]])))
-    by_episode = _Episodes(np.ones(len(stakes)), _influence(position, losses, stakes), stakes)
+    unseen = Unseen(module.design_effect, loss=[0, worst_loss])
+    by_row = {"loss": losses.mean(axis=1)}
+    by_episode = {"influence": _influence(position, losses, stakes), "stake": stakes}
 
     def benefit(loss: FloatArray, episodes: FloatArray) -> FloatArray:
         influence, stake = episodes[:, :1], episodes[:, 1:]
         return 1 + mean / stakes.mean() + (loss - mean + influence) / stake
 
     return crossed_intervals(
-        Sums.of(by_row, lambda t: [t.loss / t.size], (unseen, 0.5)),
-        Sums.of(by_episode, lambda t: [t.influence / t.size, t.stake / t.size]),
+        Sums.by_cluster(module.clusters, by_row, lambda t: [t.loss / t.n], unseen),
+        Sums.by_cluster(None, by_episode, lambda t: [t.influence / t.n, t.stake / t.n]),
         benefit,
         settings,
     )

@@ -136,14 +136,10 @@ def inject(
     blocks = getattr(simulator, "blocks", None)
     plan = Plan.checked(beliefs_of(simulator), episodes, design, load, patterns, blocks, rng)
     runner = Runner.checked(simulator, plan.episodes, n_jobs)
-    positions = np.repeat(np.arange(len(plan.episodes)), len(plan.roles))
-    roles = np.tile(pd.Index(ROLES).get_indexer(plan.roles), len(plan.episodes))
-    wrong = plan.wrong.reshape(len(roles), -1)
-    scores = runner.play(positions, wrong)
-    scores[roles == PASSIVE] = runner.passive
-    return Replays(
-        plan.beliefs, design, Coded(positions, pd.Index(plan.episodes)), roles, wrong, scores
-    )
+    scores = runner.play(plan.positions, plan.wrong)
+    scores[plan.roles == PASSIVE] = runner.passive
+    episode = Coded(plan.positions, pd.Index(plan.episodes))
+    return Replays(plan.beliefs, design, episode, plan.roles, plan.wrong, scores)
 
 
 @clocked("Checking the replays")

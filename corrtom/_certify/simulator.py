@@ -8,13 +8,13 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.progress import progress
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import listing, number
+from corrtom._intervals.limits import student_quantile
 from corrtom._tables.columns import ROW_NAMES, folded
 from corrtom._tables.labels import identifier
 
@@ -170,7 +170,7 @@ def _margin(values: FloatArray) -> float:
     count = len(values)
     if count == 1:
         return 0.0
-    return float(special.stdtrit(count - 1, 0.975) * values.std(ddof=1) / count**0.5)
+    return float(student_quantile(count, 0.025) * values.std(ddof=1) / count**0.5)
 
 
 def _scores(simulator: Any, episodes: IntArray, wrong: Any, n_jobs: int | None) -> FloatArray:

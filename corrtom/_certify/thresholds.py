@@ -1,22 +1,23 @@
 """The accuracy at which acting breaks even."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
-from corrtom._certify.curves import BenefitCurve, Sweep, SweepTotals
+from corrtom._certify.curves import BenefitCurve, Sweep
 from corrtom._certify.designs import random_ranks
 from corrtom._certify.simulator import Runner, Simulator
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, undefined, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
-from corrtom._core.wording import facts_text, interval, number, paragraph, percent
+from corrtom._core.wording import estimate_text, facts_text, number, paragraph, percent
+from corrtom._intervals.limits import student_quantile
 from corrtom._intervals.resampling import Resampling, intervals
-from corrtom._intervals.sums import Sums
+from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._theory.counts import binomial
 
 _WIDEST_STEP = 0.15
@@ -68,16 +69,14 @@ class BreakEven(Result):
         ]
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
-        value = f"{number(self.estimate)} ({limits})"
         if self.method == "difference":
             title = "Paired comparison of two break-even accuracies"
             both = f"{number(self.threshold)} and {number(self.threshold_versus)}"
-            facts = {"thresholds": both, "difference": value}
+            facts = {"thresholds": both, "difference": estimate_text(self)}
         else:
             title = f"Break-even accuracy, by {self.method}"
             facts = {
-                "threshold": value,
+                "threshold": estimate_text(self),
                 "Equation 1": f"{number(self.fitted)}, with a wrong belief worth "
                 f"{number(self.loss)}; explains {percent(self.r_squared)} of the variance",
                 "episodes": f"{self.n_episodes:,}",
@@ -180,22 +179,9 @@ def _is_settled(by_load: FloatArray, weights: FloatArray, n_played: int) -> bool
     return bool(threshold > 0 and shares[n_played:-1].sum() * np.ptp(means) <= _NEGLIGIBLE * error)
 
 
-class _Pair(NamedTuple):
-    """The columns of `SweepTotals`, for a curve and then for the one that it is compared with."""
-
-    episodes: FloatArray
-    stake: FloatArray
-    gains: FloatArray
-    episodes_versus: FloatArray
-    stake_versus: FloatArray
-    gains_versus: FloatArray
-
-
 def _threshold_sums(sweep: Sweep) -> Sums:
-    def threshold(totals: SweepTotals) -> list[FloatArray]:
-        return [_crossings(sweep.accuracies, totals.benefits())]
-
-    return Sums.of(sweep.totals(), threshold, *((episode, 0.5) for episode in sweep.extremes()))
+    sums = sweep.sums()
+    return replace(sums, evaluate=lambda t: _crossings(sweep.accuracies, sums.evaluate(t))[:, None])
 
 
 def _difference_sums(first: Sweep, second: Sweep) -> Sums:
@@ -203,14 +189,16 @@ def _difference_sums(first: Sweep, second: Sweep) -> Sums:
     if rows.min() < 0 or len(second.episodes) != len(first.episodes):
         raise InputError("The curves are not paired. Play both on the same episodes.")
 
-    def difference(pair: _Pair) -> list[FloatArray]:
-        own = _crossings(first.accuracies, pair.gains / pair.stake[:, None])
-        other = _crossings(second.accuracies, pair.gains_versus / pair.stake_versus[:, None])
-        return [own - other]
+    def difference(t: Totals) -> list[FloatArray]:
+        own = _crossings(first.accuracies, t.gain / t.stake[:, None])
+        return [own - _crossings(second.accuracies, t.other_gain / t.other_stake[:, None])]
 
-    totals = _Pair(*first.totals(), *(column[rows] for column in second.totals()))
-    extremes = zip(first.extremes(), second.extremes(), strict=True)
-    return Sums.of(totals, difference, *((_Pair(*one, *other), 0.5) for one, other in extremes))
+    columns = {"other_stake": second.stakes[rows], "other_gain": second.gains[rows]}
+    unseen = [
+        Unseen(**own, other_gain=other["gain"], other_stake=other["stake"])
+        for own, other in zip(first.extremes(), second.extremes(), strict=True)
+    ]
+    return Sums.by_cluster(None, first.columns() | columns, difference, *unseen)
 
 
 def _break_even(sweeps: list[Sweep], method: str, settings: Resampling) -> BreakEven:
@@ -237,7 +225,7 @@ def _break_even(sweeps: list[Sweep], method: str, settings: Resampling) -> Break
 def _clearly_hurts(sweep: Sweep, tail: float) -> bool:
     """Noise alone takes a curve that lies along zero below it somewhere, so allow for the search."""
     count = len(sweep.gains)
-    critical = special.stdtrit(count - 1, tail / min(len(sweep.accuracies), _MOST_LOOKS))
+    critical = -student_quantile(count, tail / min(len(sweep.accuracies), _MOST_LOOKS))
     errors = sweep.gains.std(axis=0, ddof=1) / math.sqrt(count)
     return bool(np.any(sweep.gains.mean(axis=0) < critical * errors))
 
@@ -255,16 +243,14 @@ def _crossings(accuracies: FloatArray, benefits: FloatArray) -> FloatArray:
 
 def _point(sweep: Sweep) -> tuple[float, list[str]]:
     grid, benefits = sweep.accuracies, sweep.sums().estimates()
-    if benefits[-1] < 0:
-        found = f"acting still hurts at accuracy {grid[-1]:g}, the highest tried"
-        return math.nan, [
-            undefined(f"On these episodes {found}, so there is no threshold to give.")
-        ]
-    if benefits.min() >= 0:
-        found = f"the curve never crosses zero down to accuracy {grid[0]:g}"
-        return math.nan, [
-            undefined(f"On these episodes {found}, so there is no threshold to give.")
-        ]
+    if benefits[-1] < 0 or benefits.min() >= 0:
+        found = (
+            f"acting still hurts at accuracy {grid[-1]:g}, the highest tried"
+            if benefits[-1] < 0
+            else f"the curve never crosses zero down to accuracy {grid[0]:g}"
+        )
+        message = f"On these episodes {found}, so there is no threshold to give."
+        return math.nan, [undefined(message)]
     last = np.flatnonzero(benefits < 0)[-1]
     message = (
         f"The zero is interpolated between accuracies {grid[last]:g} and {grid[last + 1]:g}, and the "

@@ -1,7 +1,7 @@
 """A benefit with its interval, and the decision that follows."""
 
 from corrtom._core.results import Result
-from corrtom._core.wording import interval, number
+from corrtom._core.wording import estimate_text
 
 MEANINGS = {
     "act": "Acting is clearly better than not acting.",
@@ -21,10 +21,9 @@ class Decision(Result):
     n_resamples: int
 
     def _facts(self) -> dict[str, str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
         return {
             "verdict": self.verdict,
-            "benefit": f"{number(self.estimate)} ({limits})",
+            "benefit": estimate_text(self),
             "": "0 is not acting, 1 is acting without error",
         }
 

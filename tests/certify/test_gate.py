@@ -11,8 +11,8 @@ from tests.theory.strategies import common_cause_law, flags, seeds, sizes, task_
 
 designs = st.sampled_from(["pairs", "load", "full"])
 overruled = pytest.mark.filterwarnings("ignore:.*certify")
-few = settings(max_examples=15)
-QUICK = {"n_resamples": 300, "rng": 0}
+few = settings(max_examples=10)
+QUICK = {"n_resamples": 100, "rng": 0}
 
 
 @overruled

@@ -27,7 +27,8 @@ def test_results_depend_on_neither_workers_nor_chunks(monkeypatch):
 @pytest.mark.filterwarnings("ignore")
 def test_a_dask_cluster_gives_the_same_numbers():
     distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    # Workers in this process start at once, and over TCP their tasks are still serialised.
+    options = {"n_workers": 2, "processes": False, "protocol": "tcp://", "dashboard_address": None}
     with distributed.LocalCluster(host="127.0.0.1", **options) as cluster, cluster.get_client():
         with joblib.parallel_config("dask"), distributed.get_task_stream() as stream:
             found = everything()

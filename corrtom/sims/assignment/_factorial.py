@@ -1,7 +1,7 @@
 """Which features of task assignment make the knee: a 2^4 factorial with Shapley values."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import paragraph, table_text
 from corrtom._intervals.resampling import Resampling, intervals
-from corrtom._intervals.sums import Sums
+from corrtom._intervals.sums import Sums, Totals
 from corrtom._theory.patterns import as_flags
 from corrtom.sims.assignment._game import Assignment
 
@@ -86,31 +86,24 @@ def sweeps(**options: Any) -> list[Sweep]:
     return [benefit_curve(team, _ACCURACIES, n_resamples=10, **options)._sweep for team in teams]
 
 
-class _Totals(NamedTuple):
-    episodes: FloatArray
-    # A column per cell; and per cell and accuracy.
-    stakes: FloatArray
-    gains: FloatArray
-
-
-def _depths(totals: _Totals) -> FloatArray:
+def _depths(totals: Totals) -> FloatArray:
+    """`stakes` has a column per cell, and `gains` one per cell and accuracy."""
     lowest = totals.gains.reshape(*totals.stakes.shape, -1).min(axis=2)
     return np.maximum(0, -lowest / totals.stakes)
 
 
-def _shares(totals: _Totals) -> list[FloatArray]:
+def _shares(totals: Totals) -> list[FloatArray]:
     values = _depths(totals) @ shapley_weights()
     return [values / values.sum(axis=1, keepdims=True)]
 
 
 def from_sweeps(cells: list[Sweep], settings: Resampling) -> KneeFactorial:
-    totals = _Totals(
-        np.ones(len(cells[0].stakes)),
-        np.column_stack([cell.stakes for cell in cells]),
-        np.hstack([cell.gains for cell in cells]),
-    )
-    limits = intervals(Sums.of(totals, _shares), settings)
-    depth = Sums.of(totals, lambda sums: [_depths(sums)]).estimates()
+    played = {
+        "stakes": np.column_stack([cell.stakes for cell in cells]),
+        "gains": np.hstack([cell.gains for cell in cells]),
+    }
+    limits = intervals(Sums.by_cluster(None, played, _shares), settings)
+    depth = Sums.by_cluster(None, played, lambda totals: [_depths(totals)]).estimates()
     columns = {"estimate": limits.estimate, "conf_low": limits.low, "conf_high": limits.high}
     return KneeFactorial(
         depth=float(depth[-1]),
@@ -118,7 +111,7 @@ def from_sweeps(cells: list[Sweep], settings: Resampling) -> KneeFactorial:
             {"feature": FEATURES, "shapley": depth @ shapley_weights(), **columns}
         ),
         cells=pd.DataFrame(_CELLS, columns=FEATURES).assign(depth=depth),
-        n_episodes=len(totals.episodes),
+        n_episodes=len(cells[0].stakes),
         **settings.fields(),
         notes=limits.notes,
     )
