@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from corrtom._core.exceptions import InputError
-from corrtom.llm._models import MOST_LISTED, NOT_LISTED, Ended, Model, given
+from corrtom.llm._models import MOST_LISTED, NOT_LISTED, BatchResults, Model, given
 from corrtom.llm._replies import Failure, Reply, read_reply
 
 # How far this machine's clock may be ahead of the server's.
@@ -48,11 +48,11 @@ class Anthropic(Model):
 
     def body(self, prompt: str) -> dict[str, Any]:
         body = self.usual_body(prompt, self.sent_schema)
-        if self.uses_other_form:
+        if self.uses_fallback:
             del body["thinking"]
         return body
 
-    def needs_other_form(self, reason: str) -> bool:
+    def needs_fallback(self, reason: str) -> bool:
         """Older models take an effort, but have no adaptive thinking."""
         return bool(self.settings.effort) and "adaptive" in reason.lower()
 
@@ -91,17 +91,21 @@ class Anthropic(Model):
             raise Failure(NOT_LISTED, 404)
         return None if is_running else unanswered
 
-    def collect(self, batch: str) -> Ended | None:
+    def collect(self, batch: str) -> BatchResults | None:
         found = self.client.messages.batches.retrieve(batch)
         if found.processing_status != "ended":
             return None
         counts = found.request_counts
         if not found.results_url and counts and counts.succeeded == 0:
-            return Ended({}, self.failure(f"The batch ended with no answer: {counts.to_dict()}"))
+            return BatchResults(
+                {}, self.failure(f"The batch ended with no answer: {counts.to_dict()}")
+            )
         # The SDK's own `results` gives up if the address is left out, though the route is fixed.
         address = found.results_url or f"/v1/messages/batches/{batch}/results"
         rows = map(json.loads, filter(None, self.client.get(address, cast_to=bytes).splitlines()))
-        return Ended({row["custom_id"]: self._row_result(row["result"]) for row in rows}, None)
+        return BatchResults(
+            {row["custom_id"]: self._row_result(row["result"]) for row in rows}, None
+        )
 
     def _batches_like(self, tag: str, others: set[str]) -> Iterator[str]:
         """Those of the right size and recent enough, newest first."""

@@ -2,7 +2,6 @@
 
 import sys
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,19 +12,16 @@ from corrtom._core.wording import counted
 from corrtom.llm._models import Model, Request
 from corrtom.llm._outcomes import Outcomes
 from corrtom.llm._replies import Failure, Reply
-from corrtom.llm._store import Store
 
-# Where in a model's remaining requests the trials are taken: bad prompts often lie together.
-_TRIAL_PLACES = (0, 1, 0.5, 0.25, 0.75, 0.125, 0.625, 0.875)
+# Where in a model's remaining requests the probes are taken: bad prompts often lie together.
+_PROBE_PLACES = (0, 1, 0.5, 0.25, 0.75, 0.125, 0.625, 0.875)
 # Rejections come at once, but other failures only after their retries.
-_SLOW_TRIALS = 2
-_FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
+_SLOW_PROBES = 2
 _BYTES_PER_TOKEN, _BYTES_PER_ROW = 6, 8192
 
 
 @dataclass
 class Asker:
-    store: Store
     outcomes: Outcomes
     concurrency: int
 
@@ -37,42 +33,42 @@ class Asker:
         if not requests:
             return
         ask = partial(self._ask, room=self._room(requests))
-        doubtful = list(dict.fromkeys(request.model for request in requests))
-        while doubtful:
-            tried = {key for model in doubtful for key in self._try(model, requests, ask)}
+        unproven = list(dict.fromkeys(request.model for request in requests))
+        while unproven:
+            tried = {key for model in unproven for key in self._probe(model, requests, ask)}
             queue = deque(request for request in requests if request.key not in tried)
             _Pool(ask, queue, lambda: bool(self.outcomes.failing)).run(self.concurrency)
-            requests, doubtful = list(queue), list(self.outcomes.failing)
+            requests, unproven = list(queue), list(self.outcomes.failing)
 
-    def _try(
+    def _probe(
         self, model: Model, requests: list[Request], ask: Callable[[Request], None]
     ) -> list[str]:
-        """The keys of the trials made. Stops the run if the model is failing after them."""
+        """The keys of the probes made. Stops the run if the model is failing after them."""
         own = [request for request in requests if request.model is model]
-        spread = [own[round(place * (len(own) - 1))] for place in _TRIAL_PLACES] if own else []
-        trials: dict[str, str] = {}
+        spread = [own[round(place * (len(own) - 1))] for place in _PROBE_PLACES] if own else []
+        probes: dict[str, str] = {}
         n_slow = 0
         for request in spread:
-            if request.prompt in trials:
+            if request.prompt in probes:
                 continue
-            trials[request.prompt] = request.key
+            probes[request.prompt] = request.key
             _Pool(ask, deque([request]), lambda: False).run(1)
-            if request.key not in self.outcomes.unkept:
+            if request.key not in self.outcomes.unstored:
                 break
             n_slow += not self.outcomes.last_failure[model].is_rejection
-            if n_slow == _SLOW_TRIALS:
+            if n_slow == _SLOW_PROBES:
                 break
         if model in self.outcomes.failing:
             raise self.outcomes.stop(model, self.outcomes.last_failure[model])
-        return list(trials.values())
+        return list(probes.values())
 
     def _ask(self, request: Request, room: int) -> None:
-        self.store.make_room(room)
+        self.outcomes.store.reserve(room)
         result = _result(request)
-        if isinstance(result, Failure) and request.model.adapts_to(result):
+        if isinstance(result, Failure) and request.model.falls_back_after(result):
             result = _result(request)
-        if isinstance(result, Reply) and result.status != "failed":
-            self.store.keep(request.key, request.text, result)
+        if isinstance(result, Reply) and result.is_final:
+            self.outcomes.store.settle({request.key: (request.text, result)})
         self.outcomes.record(request, result)
 
     def _room(self, requests: list[Request]) -> int:
@@ -83,20 +79,13 @@ class Asker:
 
 
 def _result(request: Request) -> Reply | Failure:
-    result = _single_result(request)
-    for attempt in range(request.model.max_retries):
-        if not isinstance(result, Failure) or not result.is_free_to_retry:
-            break
-        wait = _FIRST_WAIT * 2**attempt if result.retry_after is None else result.retry_after
-        time.sleep(min(wait, _LONGEST_WAIT))
-        result = _single_result(request)
-    return result
+    def reply() -> Reply:
+        if isinstance(result := request.model.ask(request.prompt), Failure):
+            raise result
+        return result
 
-
-def _single_result(request: Request) -> Reply | Failure:
     try:
-        with request.model.calling():
-            return request.model.ask(request.prompt)
+        return request.model.retried(reply, lambda failure: failure.is_free_to_retry)
     except Failure as failure:
         return failure
 

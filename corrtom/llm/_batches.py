@@ -4,18 +4,16 @@ import re
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import chain, count
 
 from corrtom._core.progress import progress
-from corrtom.llm._models import Ended, Model, Request
+from corrtom.llm._models import FIRST_WAIT, LONGEST_WAIT, BatchResults, Model, Request
 from corrtom.llm._outcomes import Outcomes
 from corrtom.llm._replies import Failure, Reply
-from corrtom.llm._store import Store
 
 _BATCH_REQUESTS, _BATCH_BYTES = 10_000, 100_000_000
-_FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
-# The looks in a row that may fail before a batch is left to a later run.
-_LOOKS = 3
+# The polls in a row that may fail before a batch is left to a later run.
+_POLLS = 3
 # How the store names a batch from just before its creation until its id is known.
 _UNCONFIRMED = "unconfirmed "
 _MOST_UNCONFIRMED = 2
@@ -28,38 +26,53 @@ _GROWTH = 1.25
 
 @dataclass
 class Batcher:
-    store: Store
     outcomes: Outcomes
-    # This run's requests in each open batch.
-    awaited: dict[str, list[Request]]
     waits: bool
-    # The batches to buy again if their replies cannot be found.
-    replaceable: set[str]
-    # The cap on calls: the keys that are counted in it, and how many more there is room for.
-    counted: set[str]
-    n_spare: int
-    # The requests that are still to be sent.
+    resubmits: bool
+    max_calls: int
+    # The requests that are still to be sent, and this run's requests in each open batch.
     queue: list[Request] = field(default_factory=list)
+    awaited: dict[str, list[Request]] = field(default_factory=dict)
+    # The batches to buy again if their replies cannot be found.
+    _replaceable: set[str] = field(default_factory=set)
+    # The keys that count toward `max_calls`.
+    _counted: set[str] = field(default_factory=set)
     # For a model whose queue has been full: the requests to send in its one batch at a time.
     _sizes: dict[Model, float] = field(default_factory=dict)
-    _failed_looks: Counter[str] = field(default_factory=Counter)
-    _adapted: set[str] = field(default_factory=set)
+    _failed_polls: Counter[str] = field(default_factory=Counter)
+    _fallen_back: set[str] = field(default_factory=set)
     # For an unconfirmed batch: those on the server that are known not to be it.
     _others: dict[str, set[str]] = field(default_factory=dict)
     # What went wrong in creating each of this run's unconfirmed batches.
     _unconfirmed: dict[str, Failure] = field(default_factory=dict)
 
+    def admit(self, requests: list[Request]) -> None:
+        """Await those that are in open batches, and queue the rest."""
+        pending = self.outcomes.store.pending()
+        for request in requests:
+            if request.key in pending:
+                self.awaited.setdefault(pending[request.key], []).append(request)
+        self._replaceable = set(self.awaited if self.resubmits else ())
+        self._enqueue([request for request in requests if request.key not in pending])
+
+    def models(self) -> set[Model]:
+        return {request.model for request in chain(self.queue, *self.awaited.values())}
+
+    def take_queue(self) -> list[Request]:
+        taken, self.queue = self.queue, []
+        return taken
+
     def run(self, *, submits: bool) -> None:
         """Collect the open batches and, if it `submits`, send the queue in new ones."""
-        pause = _FIRST_WAIT
+        pause = FIRST_WAIT
         for _ in progress(count(), "waiting for batches"):
             for batch in list(self.awaited):
-                self._look(batch)
+                self._poll(batch)
             if submits and self._submit_what_fits():
-                pause = _FIRST_WAIT
+                pause = FIRST_WAIT
             elif self.waits and self.awaited:
                 time.sleep(pause)
-                pause = min(2 * pause, _LONGEST_WAIT)
+                pause = min(2 * pause, LONGEST_WAIT)
             else:
                 return
 
@@ -95,18 +108,18 @@ class Batcher:
             self._refused(chunk, failure)
             return
         name = _UNCONFIRMED + tag
-        self.store.open_batch(name, {request.key: request.text for request in chunk})
+        self.outcomes.store.open_batch(name, {request.key: request.text for request in chunk})
         try:
             batch = _created(model, tag, prompts)
         except Failure as failure:
             if failure.had_no_effect:
-                self.store.settle({}, prompts)
+                self.outcomes.store.settle({}, prompts)
                 self._refused(chunk, failure)
             else:
                 self.awaited[name] = chunk
                 self._unconfirmed[name] = failure
         else:
-            self.store.rename_batch(name, batch)
+            self.outcomes.store.rename_batch(name, batch)
             self.awaited[batch] = chunk
 
     def _refused(self, chunk: list[Request], failure: Failure) -> None:
@@ -127,15 +140,14 @@ class Batcher:
             n_bytes = _BYTES_PER_TOKEN * int(limit[1].replace(",", ""))
             size = min(size, len(_within(chunk, n_bytes)))
         self._sizes[model] = size
-        self._send_again(chunk)
+        self._enqueue(chunk)
 
-    def _send_again(self, requests: list[Request]) -> None:
-        uncounted = [r.key for r in requests if r.key not in self.counted][: self.n_spare]
-        self.counted.update(uncounted)
-        self.n_spare -= len(uncounted)
-        self.queue += [request for request in requests if request.key in self.counted]
+    def _enqueue(self, requests: list[Request]) -> None:
+        uncounted = [request.key for request in requests if request.key not in self._counted]
+        self._counted.update(uncounted[: self.max_calls - len(self._counted)])
+        self.queue += [request for request in requests if request.key in self._counted]
 
-    def _look(self, batch: str) -> None:
+    def _poll(self, batch: str) -> None:
         model = self.awaited[batch][0].model
         try:
             if batch.startswith(_UNCONFIRMED):
@@ -146,34 +158,34 @@ class Batcher:
             self._not_collected(batch, failure)
             return
         if ended is None:
-            self._failed_looks[batch] = 0
+            self._failed_polls[batch] = 0
         else:
             self._settle(batch, ended)
 
     def _identify(self, name: str) -> str:
         """The batch's id if it can be told yet, or else the same name."""
         model = self.awaited[name][0].model
-        keys = self.store.held(name)
+        keys = self.outcomes.store.held(name)
         others = self._others.setdefault(name, set())
         others.update(self.awaited)
         with model.calling():
             batch = model.find(name.removeprefix(_UNCONFIRMED), keys, others)
         if batch is None:
             return name
-        self.store.rename_batch(name, batch)
+        self.outcomes.store.rename_batch(name, batch)
         self.awaited[batch] = self.awaited.pop(name)
         return batch
 
-    def _settle(self, batch: str, ended: Ended) -> None:
-        held = self.store.held(batch)
+    def _settle(self, batch: str, ended: BatchResults) -> None:
+        held = self.outcomes.store.held(batch)
         found = {key: ended.results.get(key, ended.rest) for key in held}
         results = {key: result for key, result in found.items() if result is not None}
         final = {
             key: (held[key], result)
             for key, result in results.items()
-            if isinstance(result, Reply) and result.status != "failed"
+            if isinstance(result, Reply) and result.is_final
         }
-        self.store.settle(final, results)
+        self.outcomes.store.settle(final, results)
         own = self.awaited.pop(batch)
         model = own[0].model
         if ended.rest and not ended.results and _is_too_large(ended.rest):
@@ -189,10 +201,14 @@ class Batcher:
     def _record(self, results: list[tuple[Request, Reply | Failure]]) -> None:
         """Replies first, so that a stop is told as coming after them."""
         for request, result in sorted(results, key=lambda pair: isinstance(pair[1], Failure)):
-            is_first_try = request.key not in self._adapted
-            if isinstance(result, Failure) and is_first_try and request.model.adapts_to(result):
-                self._adapted.add(request.key)
-                self._send_again([request])
+            is_first_try = request.key not in self._fallen_back
+            if (
+                isinstance(result, Failure)
+                and is_first_try
+                and request.model.falls_back_after(result)
+            ):
+                self._fallen_back.add(request.key)
+                self._enqueue([request])
             else:
                 self.outcomes.record(request, result)
 
@@ -203,18 +219,18 @@ class Batcher:
         is_missing = failure.code in (404, 410) or batch.startswith(_UNCONFIRMED)
         if failure.is_fatal and failure.code not in (404, 405):
             raise self.outcomes.stop(own[0].model, failure)
-        self._failed_looks[batch] += 1
-        if self.waits and self._failed_looks[batch] < _LOOKS:
+        self._failed_polls[batch] += 1
+        if self.waits and self._failed_polls[batch] < _POLLS:
             return
         del self.awaited[batch]
-        if is_missing and batch in self.replaceable:
-            self.store.settle({}, [request.key for request in own])
-            self._send_again(own)
+        if is_missing and batch in self._replaceable:
+            self.outcomes.store.settle({}, [request.key for request in own])
+            self._enqueue(own)
             return
-        shown = Reply("pending", reason=self._doubt(batch, own[0].model, failure, is_missing))
-        self.outcomes.unkept |= {request.key: shown for request in own}
+        shown = Reply("pending", reason=self._why_pending(batch, own[0].model, failure, is_missing))
+        self.outcomes.unstored |= {request.key: shown for request in own}
 
-    def _doubt(self, batch: str, model: Model, failure: Failure, is_missing: bool) -> str:
+    def _why_pending(self, batch: str, model: Model, failure: Failure, is_missing: bool) -> str:
         name = "A batch" if batch.startswith(_UNCONFIRMED) else f"Batch {batch}"
         lines = [f"{name} of {model} may be paid for, but could not be collected: {failure}"]
         if batch in self._unconfirmed:
@@ -227,16 +243,10 @@ class Batcher:
 
 def _created(model: Model, tag: str, prompts: dict[str, str]) -> str:
     """Tried again only after a passing failure that certainly made no batch."""
-    for n_retries in count():
-        try:
-            with model.calling():
-                batch = model.submit(tag, prompts)
-            break
-        except Failure as failure:
-            is_passing = failure.had_no_effect and not failure.is_rejection and not failure.is_fatal
-            if not is_passing or n_retries == model.max_retries:
-                raise
-            time.sleep(min(_FIRST_WAIT * 2**n_retries, _LONGEST_WAIT))
+    batch = model.retried(
+        lambda: model.submit(tag, prompts),
+        lambda error: error.had_no_effect and error.is_free_to_retry,
+    )
     if not batch:
         raise Failure("The server gave the batch no id.")
     return batch

@@ -9,10 +9,9 @@ import pandas as pd
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
-from corrtom._core.wording import counted, label_text, paragraph, table_text
+from corrtom._core.wording import counted, paragraph, table_text
 from corrtom._files.writing import replacing, table_destination, write_frame
-from corrtom.llm._prompts import RESULT_COLUMNS
-from corrtom.llm._run import doubts, run
+from corrtom.llm._run import RESULT_COLUMNS, first_failure, run, uncollected
 
 _NO_REPLY = ["failed", "pending", "unasked"]
 
@@ -52,10 +51,10 @@ def run_to_file(prompts: str, models: list[str], out: str, **options: Any) -> Ru
         return _summary(run(prompts, models, **options), "", [])
     previous = _previous_answers(file)
     frame = run(prompts, models, **options)
-    problems = doubts(frame)
+    problems = uncollected(frame)
     has_replies = not frame.status.isin(_NO_REPLY).all()
     if not has_replies and "pending" not in set(frame.status):
-        problems = _first_failure(frame)
+        problems = first_failure(frame)
     if problems and not has_replies:
         raise InputError("\n".join(problems))
     notes = _write(frame, file, previous)
@@ -71,13 +70,8 @@ def _summary(frame: pd.DataFrame, out: str, notes: list[str]) -> RunSummary:
         n_to_ask=int(frame.status.isin(["failed", "unasked"]).sum()),
         out=out,
         by_model=pd.crosstab(frame.model, frame.status).join(tokens).reset_index(),
-        notes=(*_first_failure(frame), *notes),
+        notes=(*first_failure(frame), *notes),
     )
-
-
-def _first_failure(frame: pd.DataFrame) -> list[str]:
-    reasons = frame.reason[frame.status == "failed"][:1]
-    return [f"The first failure: {label_text(reason)}" for reason in reasons]
 
 
 def _previous_answers(file: Path) -> pd.DataFrame | None:

@@ -3,12 +3,13 @@
 import hashlib
 import json
 import os
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from corrtom._core.exceptions import InputError
@@ -16,7 +17,9 @@ from corrtom._core.extras import required
 from corrtom.llm._answers import AnswerFormat
 from corrtom.llm._replies import Failure, Reply
 
+T = TypeVar("T")
 _TIMEOUT_SECONDS = 1800.0
+FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Settings:
     max_tokens: int
 
 
-class Ended(NamedTuple):
+class BatchResults(NamedTuple):
     """A batch that has ended."""
 
     results: dict[str, Reply | Failure]
@@ -46,7 +49,7 @@ class Model(ABC):
     base_url: str | None
     max_retries: int
     # Set once the server has turned down the usual form of a request.
-    uses_other_form: bool = False
+    uses_fallback: bool = False
 
     def __str__(self) -> str:
         return f"{self.provider}/{self.name}"
@@ -101,16 +104,29 @@ class Model(ABC):
         """What is asked, whatever form the server needs it in. A store's keys are hashes of this."""
         return self.usual_body(prompt, self.settings.form.schema)
 
-    def adapts_to(self, failure: Failure) -> bool:
-        """Whether the other form of request would avoid this failure; it is used from now on."""
-        is_avoidable = failure.is_rejection and self.needs_other_form(failure.reason)
-        self.uses_other_form |= is_avoidable
+    def falls_back_after(self, failure: Failure) -> bool:
+        """Whether the fallback form of request would avoid this failure; it is used from now on."""
+        is_avoidable = failure.is_rejection and self.needs_fallback(failure.reason)
+        self.uses_fallback |= is_avoidable
         return is_avoidable
 
     def failure(self, reason: Any, code: Any = None, **facts: Any) -> Failure:
         text, key = str(reason), self.client.api_key
         text = text.replace(key, "[key]") if len(key) > 4 else text
         return Failure(text, code if isinstance(code, int) else None, **facts)
+
+    def retried(self, call: Callable[[], T], may_repeat: Callable[[Failure], bool]) -> T:
+        """For a call that costs money, which is repeated only after a failure that `may_repeat`."""
+        for n_retries in range(self.max_retries):
+            try:
+                with self.calling():
+                    return call()
+            except Failure as failure:
+                if not may_repeat(failure):
+                    raise
+                time.sleep(min(failure.retry_after or FIRST_WAIT * 2**n_retries, LONGEST_WAIT))
+        with self.calling():
+            return call()
 
     @contextmanager
     def calling(self) -> Iterator[None]:
@@ -132,7 +148,7 @@ class Model(ABC):
             raise self.failure(reason, is_unsent=is_unsent) from None
         except Exception as error:  # a strange or broken-off body can raise anything
             reason = f"The server's reply is not in the provider's format: {error!r}"
-            raise self.failure(reason, is_garbled=True) from None
+            raise self.failure(reason, is_malformed=True) from None
 
     @abstractmethod
     def usual_body(self, prompt: str, schema: Any) -> dict[str, Any]:
@@ -146,7 +162,7 @@ class Model(ABC):
     def adapted(self, schema: dict[str, Any]) -> Any: ...
 
     @abstractmethod
-    def needs_other_form(self, reason: str) -> bool: ...
+    def needs_fallback(self, reason: str) -> bool: ...
 
     @abstractmethod
     def ask(self, prompt: str) -> Reply | Failure: ...
@@ -167,7 +183,7 @@ class Model(ABC):
         """
 
     @abstractmethod
-    def collect(self, batch: str) -> Ended | None:
+    def collect(self, batch: str) -> BatchResults | None:
         """None until the batch has ended."""
 
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from corrtom.llm._models import MOST_LISTED, NOT_LISTED, Ended, Model, given
+from corrtom.llm._models import MOST_LISTED, NOT_LISTED, BatchResults, Model, given
 from corrtom.llm._replies import Failure, Reply, read_reply
 
 _ROUTE = "/v1/chat/completions"
@@ -34,11 +34,11 @@ class OpenAI(Model):
         """Other servers get the limit's older name, since some ignore the newer without a word."""
         body = self.usual_body(prompt, self.sent_schema)
         is_openai = not self.url or (urlsplit(self.url).hostname or "").endswith(_OWN_HOSTS)
-        if not is_openai and not self.uses_other_form:
+        if not is_openai and not self.uses_fallback:
             body["max_tokens"] = body.pop("max_completion_tokens")
         return body
 
-    def needs_other_form(self, reason: str) -> bool:
+    def needs_fallback(self, reason: str) -> bool:
         """A gateway to OpenAI's reasoning models asks for the newer name."""
         return "max_tokens" in reason and "max_completion_tokens" in reason
 
@@ -71,7 +71,7 @@ class OpenAI(Model):
                 return batch.id
         raise Failure(NOT_LISTED, 404)
 
-    def collect(self, batch: str) -> Ended | None:
+    def collect(self, batch: str) -> BatchResults | None:
         found = self.client.batches.retrieve(batch)
         if found.status not in ("completed", "expired", "cancelled", "failed"):
             return None
@@ -86,11 +86,11 @@ class OpenAI(Model):
         else:
             is_short = found.status == "completed"
         if is_short:
-            return Ended(results, None)
+            return BatchResults(results, None)
         # A batch that was refused whole has a reason, but no line for any request.
         if found.errors:
-            return Ended(results, self.failure(found.errors.to_dict(warnings=False), 400))
-        return Ended(results, Failure(f"The batch ended without it, as {found.status}."))
+            return BatchResults(results, self.failure(found.errors.to_dict(warnings=False), 400))
+        return BatchResults(results, Failure(f"The batch ended without it, as {found.status}."))
 
     def _lines(self, file: str) -> list[bytes]:
         return self.client.files.content(file).content.splitlines()

@@ -28,12 +28,15 @@ _LONGEST_REASON = 600
 
 
 class Reply(NamedTuple):
-    # "ok", "refusal" and "truncated" are final. "failed", "pending" and "unasked" are not stored.
     status: str
     text: str = ""
     input_tokens: int | None = None
     output_tokens: int | None = None
     reason: str | None = None
+
+    @property
+    def is_final(self) -> bool:
+        return self.status in ("ok", "refusal", "truncated")
 
 
 def read_reply(
@@ -73,7 +76,7 @@ class Failure(Exception):
     # No connection was made, so nothing was sent.
     is_unsent: bool = False
     # Something answered, but not in the provider's format.
-    is_garbled: bool = False
+    is_malformed: bool = False
     # The seconds that the server asked us to wait.
     retry_after: float | None = None
 
@@ -93,8 +96,8 @@ class Failure(Exception):
     @property
     def is_fatal(self) -> bool:
         """The key, the credit, the model's name or the route: no other request would do better."""
-        is_broke = bool(_NO_CREDIT.search(self.reason)) and not self.blames_prompt
-        return is_broke or self.code in (401, 402, 404, 405)
+        lacks_credit = bool(_NO_CREDIT.search(self.reason)) and not self.blames_prompt
+        return lacks_credit or self.code in (401, 402, 404, 405)
 
     @property
     def is_free_to_retry(self) -> bool:

@@ -4,8 +4,8 @@ import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from itertools import chain
-from typing import Any, NamedTuple
+from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,10 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.progress import clock
 from corrtom._core.types import Columns, FilePath
-from corrtom._core.wording import counted, listing
-from corrtom._tables.columns import name_list
+from corrtom._core.wording import counted, label_text, listing, quoted
+from corrtom._files.frames import read_frame
+from corrtom._tables.build import complete_labels
+from corrtom._tables.columns import ROW_NAMES, assign_roles, folded, name_list, row_name
 from corrtom.llm._answers import AnswerFormat
 from corrtom.llm._anthropic import Anthropic
 from corrtom.llm._asking import Asker
@@ -23,22 +25,12 @@ from corrtom.llm._batches import Batcher
 from corrtom.llm._models import Model, Request, Settings
 from corrtom.llm._openai import OpenAI
 from corrtom.llm._outcomes import Outcomes
-from corrtom.llm._prompts import RESULT_COLUMNS, prompt_table
 from corrtom.llm._replies import Reply
-from corrtom.llm._store import Store, opened
+from corrtom.llm._store import opened
 
 MAX_REQUESTS = 2_000_000
 _PROVIDERS: dict[str, type[Model]] = {"anthropic": Anthropic, "openai": OpenAI}
-
-
-class _Manner(NamedTuple):
-    """How requests are sent, which has no bearing on what they ask."""
-
-    concurrency: int
-    max_calls: int
-    in_batches: bool
-    waits: bool
-    resubmits: bool
+RESULT_COLUMNS = "model reader answer status input_tokens output_tokens text reason".split()  # noqa: SIM905
 
 
 def run(
@@ -96,7 +88,7 @@ def run(
     "ok". "refusal", "truncated" and "unparseable" are final; "failed", "pending" and "unasked" are
     taken up by the next run.
     """
-    table = prompt_table(prompts)
+    table = _prompt_table(prompts)
     settings = Settings(
         system,
         AnswerFormat.checked(answers, schema),
@@ -106,37 +98,73 @@ def run(
     )
     asked = _models(models, settings, base_url, checks.whole_number("max_retries", max_retries, 0))
     requests = _requests(table.prompt, asked, checks.whole_number("samples", samples, 1))
-    manner = _Manner(
-        checks.whole_number("concurrency", concurrency, 1, 1000),
-        len(requests) if max_calls is None else checks.whole_number("max_calls", max_calls, 0),
-        batch,
-        wait,
-        resubmit,
-    )
+    concurrency = checks.whole_number("concurrency", concurrency, 1, 1000)
+    cap = len(requests) if max_calls is None else checks.whole_number("max_calls", max_calls, 0)
     with opened(store, creates=not dry_run) as kept:
-        unkept = {} if dry_run else _send(kept, requests, manner)
+        outcomes = Outcomes(kept, len(set(table.prompt)))
+        if not dry_run:
+            batcher = Batcher(outcomes, waits=wait, resubmits=resubmit, max_calls=cap)
+            _send(requests, Asker(outcomes, concurrency), batcher, in_batches=batch)
         with clock("reading the store"):
-            replies = _replies(kept, requests, unkept)
+            replies = outcomes.replies(requests)
     result = _frame(table, requests, replies)
     if not dry_run:
         _warn_of_gaps(result)
     return result
 
 
-def doubts(result: pd.DataFrame) -> list[str]:
+def uncollected(result: pd.DataFrame) -> list[str]:
     """Why each batch that could not be collected was not."""
     return list(result.reason[result.status == "pending"].dropna().unique())
 
 
+def first_failure(result: pd.DataFrame) -> list[str]:
+    reasons = result.reason[result.status == "failed"][:1]
+    return [f"The first failure: {label_text(reason)}" for reason in reasons]
+
+
 def _warn_of_gaps(result: pd.DataFrame) -> None:
-    for doubt in doubts(result):
-        unreliable(doubt)
-    left = result[result.status.isin(["failed", "unasked"])]
-    if len(left):
-        reason = "".join(f" The first failure: {text}" for text in left.reason.dropna()[:1])
-        unreliable(
-            f"No reply yet for {counted(len(left), 'sample')}; run again to ask for them.{reason}"
+    for reason in uncollected(result):
+        unreliable(reason)
+    if n_left := int(result.status.isin(["failed", "unasked"]).sum()):
+        advice = f"No reply yet for {counted(n_left, 'sample')}; run again to ask for them."
+        unreliable(" ".join([advice, *first_failure(result)]))
+
+
+def _prompt_table(prompts: Any) -> pd.DataFrame:
+    """`target` and `prompt`, then any other columns."""
+    if isinstance(prompts, str | PathLike):
+        prompts = read_frame(prompts, ["target", "prompt"])
+    elif isinstance(prompts, Mapping | pd.Series):
+        prompts = pd.DataFrame(list(prompts.items()), columns=["target", "prompt"])
+    if not isinstance(prompts, pd.DataFrame):
+        raise InputError("prompts must be a mapping from target to text, a frame or a file's path.")
+    roles = {
+        names[0]: role
+        for role, names in assign_roles(prompts, {"target": None, "prompt": None}).items()
+    }
+    if len(roles) < 2 or prompts.empty:
+        raise InputError(
+            f"prompts needs rows with a target and a prompt; it has {len(prompts):,} rows of "
+            f"{listing(prompts.columns)}."
         )
+    frame = prompts.rename(columns=roles)
+    if taken := [name for name in frame if folded(name) in RESULT_COLUMNS]:
+        raise InputError(
+            f"The result has its own {quoted(taken[0])}. Rename that column; a true answer is truth."
+        )
+    targets = complete_labels(frame.target, "target")
+    if (repeated := pd.Index(targets.codes).duplicated()).any():
+        raise InputError(f"Target {quoted(targets.label(repeated.argmax()))} has two prompts.")
+    for row, text in enumerate(frame.prompt):
+        if not isinstance(text, str) or not text.strip():
+            raise InputError(
+                f"The prompt on {row_name(frame.prompt, row)} is empty, or is not text."
+            )
+    others = [
+        name for name in frame if name not in roles.values() and folded(name) not in ROW_NAMES
+    ]
+    return frame[["target", "prompt", *others]].assign(target=targets.labels).reset_index(drop=True)
 
 
 def _models(models: Columns, settings: Settings, base_url: Any, max_retries: int) -> list[Model]:
@@ -186,68 +214,29 @@ def _requests(prompts: pd.Series, models: list[Model], samples: int) -> list[Req
     return requests
 
 
-def _send(store: Store, requests: list[Request], manner: _Manner) -> dict[str, Reply]:
-    """Ask for what the store lacks. Gives, by key, what to show for those that it still does."""
-    lacking, answered = [], set()
-    for request in requests:
-        reply = store.reply(request.key)
-        if reply is None or reply.status == "failed":
-            lacking.append(request)
-        else:
-            answered.add(request.model)
-    outcomes = Outcomes(len({request.prompt for request in requests}), answered)
-    try:
-        _obtain(store, lacking, outcomes, manner)
-    except KeyboardInterrupt:
-        print(
-            f"\nStopped. The replies so far, and any open batches, are kept in {store.file}. "
-            "To resume, run the same again.",
-            file=sys.stderr,
-        )
-        raise
-    pending = store.pending()
-    outcomes.check_each_model_answered({r.model for r in lacking if r.key in pending})
-    return outcomes.unkept
-
-
-def _obtain(store: Store, lacking: list[Request], outcomes: Outcomes, manner: _Manner) -> None:
-    pending = store.pending()
-    new = [request for request in lacking if request.key not in pending][: manner.max_calls]
-    awaited: dict[str, list[Request]] = {}
-    for request in lacking:
-        if request.key in pending:
-            awaited.setdefault(pending[request.key], []).append(request)
-    asker = Asker(store, outcomes, manner.concurrency)
-    batcher = Batcher(
-        store,
-        outcomes,
-        awaited,
-        waits=manner.waits,
-        replaceable=set(awaited) if manner.resubmits else set(),
-        counted={request.key for request in new},
-        n_spare=manner.max_calls - len(new),
-    )
+def _send(requests: list[Request], asker: Asker, batcher: Batcher, *, in_batches: bool) -> None:
+    """Ask for what the store lacks."""
+    outcomes = asker.outcomes
+    missing = outcomes.missing(requests)
+    batcher.admit(missing)
     with ExitStack() as clients:
         # Every key is looked for before anything is paid for.
-        for model in {request.model for request in chain(new, *awaited.values())}:
+        for model in batcher.models():
             clients.callback(model.client.close)
-        if manner.in_batches:
-            batcher.queue = new
-            batcher.run(submits=True)
-        else:
-            asker.ask(new)
-            batcher.run(submits=False)
-            asker.ask(batcher.queue)
-
-
-def _replies(store: Store, requests: list[Request], unkept: dict[str, Reply]) -> list[Reply]:
-    shown = dict.fromkeys(store.pending(), Reply("pending")) | unkept
-    replies = []
-    for request in requests:
-        reply = store.reply(request.key) or Reply("unasked")
-        is_final = reply.status not in ("failed", "unasked")
-        replies.append(reply if is_final else shown.get(request.key, reply))
-    return replies
+        try:
+            if not in_batches:
+                asker.ask(batcher.take_queue())
+            batcher.run(submits=in_batches)
+            if not in_batches:  # what the batches gave back
+                asker.ask(batcher.take_queue())
+        except KeyboardInterrupt:
+            print(
+                f"\nStopped. The replies so far, and any open batches, are kept in "
+                f"{outcomes.store.file}. To resume, run the same again.",
+                file=sys.stderr,
+            )
+            raise
+    outcomes.check_each_model_answered(missing)
 
 
 def _frame(table: pd.DataFrame, requests: list[Request], replies: list[Reply]) -> pd.DataFrame:

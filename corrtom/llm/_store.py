@@ -38,9 +38,9 @@ class Store:
     def __init__(self, connection: sqlite3.Connection, file: Path) -> None:
         self.file = file
         self._connection, self._lock = connection, threading.Lock()
-        self._has_made_room = False
+        self._has_reserved = False
 
-    def reply(self, key: str) -> Reply | None:
+    def reply(self, key: str) -> Reply:
         """Read afresh from the server's own values, which an earlier release may have misread."""
         query = (
             "SELECT status, text, input_tokens, output_tokens, reason FROM replies WHERE key = ?"
@@ -48,13 +48,10 @@ class Store:
         with self._transaction() as connection:
             row = connection.execute(query, [key]).fetchone()
             if row is None:
-                return None
+                return Reply("unasked")
             status, text, *rest = row
             # Text is stored as JSON, which can hold the half characters that a cut-off leaves.
             return read_reply(json.loads(text), *rest, is_refusal=status == "refusal")
-
-    def keep(self, key: str, request: str, reply: Reply) -> None:
-        self.settle({key: (request, reply)}, [])
 
     def pending(self) -> dict[str, str]:
         """The batch of each request that is in an open one, by key."""
@@ -76,7 +73,7 @@ class Store:
         with self._transaction() as connection:
             connection.execute("UPDATE pending SET batch = ? WHERE batch = ?", [new, old])
 
-    def settle(self, replies: dict[str, tuple[str, Reply]], ended: Iterable[str]) -> None:
+    def settle(self, replies: dict[str, tuple[str, Reply]], ended: Iterable[str] = ()) -> None:
         """Keep replies with their requests, and take the `ended` keys out of their batch."""
         rows = [
             (key, request, reply.status, json.dumps(reply.text), *reply[2:])
@@ -86,14 +83,14 @@ class Store:
             connection.executemany("DELETE FROM pending WHERE key = ?", [[key] for key in ended])
             connection.executemany("REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def make_room(self, n_bytes: int) -> None:
+    def reserve(self, n_bytes: int) -> None:
         """Hold free pages in the file, so that a full disk shows before a reply is paid for."""
         n_bytes = min(n_bytes, _MOST_ROOM)
         query = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
         with self._transaction() as connection:
-            if not self._has_made_room or connection.execute(query).fetchone()[0] < n_bytes:
+            if not self._has_reserved or connection.execute(query).fetchone()[0] < n_bytes:
                 connection.executescript(_ROOM.format(n_bytes=3 * n_bytes // 2))
-                self._has_made_room = True
+                self._has_reserved = True
 
     def close(self) -> None:
         with self._lock:
