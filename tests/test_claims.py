@@ -3,7 +3,6 @@
 import ast
 import dataclasses
 import inspect
-import json
 import re
 from pathlib import Path
 
@@ -13,7 +12,8 @@ import corrtom as ct
 from corrtom._core.conclusions import Conclusion
 from corrtom._panels import fit_vote
 from tests.display import tables
-from validation.claims import subjects
+from validation.claims import _rates, subjects
+from validation.claims._caveats import CALIBRATED, KNOWN_MISSES
 from validation.common import RESULTS
 
 SUBJECTS = subjects()
@@ -65,10 +65,59 @@ def test_every_function_with_a_verdict_or_an_interval_is_studied():
 
 @pytest.mark.parametrize("name", SUBJECTS)
 def test_every_world_has_its_recorded_rates(name):
-    recorded = json.loads((RESULTS / "claims" / f"{name}.json").read_text("utf-8"))
-    assert {world: set(rates) for world, rates in recorded.items()} == {
+    assert {world: set(rates) - {"runs"} for world, rates in _rates.stored(name).items()} == {
         world.name: {*world.false, *world.true, *world.intervals} for world in SUBJECTS[name].WORLDS
     }
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_recorded_rates_are_within_their_bounds_or_are_known_misses(name):
+    """Mend a miss or explain it. If it may be chance, rerun that world with more runs."""
+    rows = _rates.rows_of(name)
+    missed = rows[rows.aim == _rates.MISSED]
+    known = {(miss.world, miss.key) for miss in KNOWN_MISSES if miss.subject == name}
+    assert set(zip(missed.world, missed.key, strict=True)) == known
+    assert rows.runs.min() >= 20
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_rates_of_a_tenth_would_all_be_misses(name, monkeypatch):
+    tenths = {
+        world.name: {key: 0.1 for _, key in world.keys_by_role()} | {"runs": 400}
+        for world in SUBJECTS[name].WORLDS
+    }
+    monkeypatch.setattr(_rates, "stored", lambda _: tenths)
+    assert set(_rates.rows_of(name).aim) == {_rates.MISSED}
+
+
+@pytest.mark.parametrize(
+    ("role", "rate", "runs", "aim"),
+    [
+        ("false", 0.065, 400, ""),
+        ("false", 0.0675, 400, _rates.MISSED),
+        ("true", 0.8, 400, ""),
+        ("true", 0.7975, 400, _rates.MISSED),
+        ("intervals", 0.92, 400, ""),
+        ("intervals", 0.9175, 400, _rates.MISSED),
+        ("intervals", 0.9, 100, _rates.UNSETTLED),
+        ("intervals", 0.8, 100, _rates.MISSED),
+        ("intervals", float("nan"), 100, _rates.MISSED),
+    ],
+)
+def test_a_rate_is_judged_by_its_role_and_its_runs(role, rate, runs, aim):
+    assert _rates.judged(role, rate, runs) == aim
+
+
+def test_every_known_miss_is_in_a_subject():
+    assert {miss.subject for miss in KNOWN_MISSES} <= set(SUBJECTS)
+
+
+@pytest.mark.parametrize("constant", CALIBRATED, ids=lambda constant: constant.name)
+def test_a_calibrated_constant_has_other_worlds_that_report_on_it(constant):
+    for key in constant.keys:
+        studied = {x.name for x in WORLDS if key in (*x.false, *x.true, *x.intervals)}
+        assert studied & set(constant.worlds) and studied - set(constant.worlds)
+    assert set(constant.worlds) <= {world.name for world in WORLDS}
 
 
 def reports():

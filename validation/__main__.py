@@ -1,8 +1,12 @@
-"""`python -m validation` reruns every study, or those named, and then the scorecard."""
+"""`python -m validation` reruns every study, or those named, and then the scorecard.
+
+With `--quick` it checks the claims and intervals on fresh seeds instead; add `--help` for more.
+"""
 
 import subprocess
 import sys
 
+from validation import quick
 from validation.common import RESULTS
 
 STUDIES = [
@@ -37,6 +41,11 @@ STUDIES = [
 
 
 def main(names):
+    if "--quick" in names:
+        sys.exit(quick.main([word for word in names if word != "--quick"]))
+    if {"-h", "--help"} & set(names):
+        print(f"{__doc__}\nThe studies are: {', '.join(STUDIES)}.")
+        return
     if unknown := set(names) - {*STUDIES, "scorecard"}:
         sys.exit(f"No study {min(unknown)}. They are: {', '.join(STUDIES)}.")
     # A page made from a paid-for store is not overwritten with an empty one.
@@ -49,4 +58,5 @@ def main(names):
         sys.exit(f"These did not finish, and keep their old pages: {', '.join(failed)}.")
 
 
-main(sys.argv[1:])
+if __name__ == "__main__":
+    main(sys.argv[1:])

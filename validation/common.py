@@ -6,7 +6,9 @@ import platform
 import subprocess
 import sys
 import time
+import warnings
 import zlib
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import NamedTuple
@@ -15,7 +17,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 
-from corrtom._core.exceptions import notes_only
+import corrtom as ct
 
 RESULTS = Path(__file__).parent / "results"
 
@@ -23,6 +25,15 @@ RESULTS = Path(__file__).parent / "results"
 def seeded(*names):
     """A generator fixed by what it is for, so that no study has a seed to choose."""
     return np.random.default_rng(zlib.crc32(repr(names).encode()))
+
+
+@contextmanager
+def notes_only():
+    """Hard worlds draw corrtom's warnings by design. Each result still has them in its notes."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ct.UndefinedWarning)
+        warnings.simplefilter("ignore", ct.ReliabilityWarning)
+        yield
 
 
 def in_parallel(function, cases):

@@ -8,13 +8,11 @@ import pandas as pd
 from scipy import optimize, special, stats
 
 import corrtom as ct
-from corrtom._core.exceptions import notes_only
 from corrtom._intervals.resampling import Resampling
-from corrtom._tables import views
 from corrtom._teams.extrapolation import curve_of_all_targets
 from corrtom._teams.failure_by_size import Kinds
 from validation.claims import _difficulty as laws
-from validation.common import data_folder, in_parallel, markdown, publish, seeded
+from validation.common import data_folder, in_parallel, markdown, notes_only, publish, seeded
 
 RUNS, DEPTHS, RULES = 100, (3, 5, 10), ("all", "majority", "any")
 ESTIMATES = ["corrtom", "beta-binomial", "independence"]
@@ -37,15 +35,25 @@ The estimate is calibrated: the weight of its smoothing was chosen on these tabl
 these. The interval's cut-off was fixed beforehand."""
 
 
+def counts(table):
+    """Each target's wrong answers, and all its answers."""
+    frame = table.to_frame()
+    if "total" not in frame:
+        frame = frame.assign(wrong=frame.error, total=1)
+    return (
+        frame.groupby("target", sort=False, observed=True)[["wrong", "total"]].sum().to_numpy(int).T
+    )
+
+
 def real_tables():
-    tables = {"digits": views.counts(ct.datasets.load_example("digits"))}
+    tables = {"digits": counts(ct.datasets.load_example("digits"))}
     if folder := data_folder():
-        tables["CIFAR-10H"] = views.counts(ct.datasets.load_cifar10h(folder / "cifar10h"))
+        tables["CIFAR-10H"] = counts(ct.datasets.load_cifar10h(folder / "cifar10h"))
         judges = pd.read_csv(folder / "judges/civil_comments.csv", index_col="target")
-        tables["20 judges"] = views.counts(ct.from_wide(judges, values="answer"))
+        tables["20 judges"] = counts(ct.from_wide(judges, values="answer"))
         file = folder / "llm/sample_scored_codellama-7b_temp0.2_output.json"
         scored = pd.DataFrame(json.loads(file.read_text())["raw_scored_generations"])
-        tables["CRUXEval"] = views.counts(ct.from_wide(scored.T, values="correct"))
+        tables["CRUXEval"] = counts(ct.from_wide(scored.T, values="correct"))
     return tables
 
 

@@ -10,13 +10,7 @@ from ppi_py import ppi_mean_ci
 from scipy import special
 
 import corrtom as ct
-from corrtom._core.exceptions import notes_only
-from corrtom._intervals.resampling import Resampling
-from corrtom._readers.prevalence import prevalence
-from corrtom._teams.accuracy import reader_accuracies
-from corrtom._teams.team_estimates import team_estimates
-from corrtom._teams.team_sums import ERROR_RATE, JOINT, N_EFF, Teams
-from validation.common import data_folder, in_parallel, markdown, publish, seeded
+from validation.common import data_folder, in_parallel, markdown, notes_only, publish, seeded
 
 N_RUNS, N_RESAMPLES = 170, 500
 # Its 164 readers make this table the slowest to fit.
@@ -31,6 +25,7 @@ DESIGNS = [
     ("most disputed only", False),
 ]
 STATISTICS = ["n_eff", "all wrong", "error rate", "reader's accuracy", "prevalence"]
+LIMITS = ["estimate", "conf_low", "conf_high"]
 
 
 class Population(NamedTuple):
@@ -114,19 +109,16 @@ def chosen(design, n_labels, top_share, rng):
 
 
 def measured(table, rng):
-    """Each statistic's rows of (estimate, low, high), by the code behind the public functions.
-
-    One set of resamples serves the three statistics of a team, which takes a third off the time.
-    """
-    settings, teams = (
-        Resampling.checked(N_RESAMPLES, 0.95, rng),
-        Teams.checked(table, 3, "all", "random"),
+    """Each statistic's rows of (estimate, low, high)."""
+    options = {"unlabelled": "use", "n_resamples": N_RESAMPLES, "rng": rng}
+    n_eff, joint, accuracy = (
+        f(table, **options) for f in (ct.n_eff, ct.joint_failure, ct.accuracy)
     )
-    limits = team_estimates(teams, settings, (N_EFF, JOINT, ERROR_RATE), unlabelled="use").limits
-    rows = np.transpose([limits.estimate, limits.low, limits.high])[:, None]
-    readers = reader_accuracies(table, True, settings.tail).set_index("reader")
-    shares = prevalence(table).shares.set_index("label")
-    return dict(zip(STATISTICS, [*rows, readers.iloc[:, :3], shares.iloc[:, :3]], strict=True))
+    rows = [[(x.estimate, x.conf_low, x.conf_high)] for x in (n_eff, joint)]
+    error = [(1 - accuracy.estimate, 1 - accuracy.conf_high, 1 - accuracy.conf_low)]
+    readers = ct.tidy(accuracy).set_index("reader")[LIMITS]
+    shares = ct.tidy(ct.prevalence(table)).set_index("label")[LIMITS]
+    return dict(zip(STATISTICS, [*rows, error, readers, shares], strict=True))
 
 
 def plain_estimates(population, rows, n_readers):

@@ -4,19 +4,18 @@ import numpy as np
 import pandas as pd
 
 import corrtom as ct
-from corrtom._core.exceptions import notes_only
 from corrtom._teams.label_plan import labels_for_n_eff
 from validation.claims._votes import public_panels, simulated
-from validation.common import data_folder, markdown, publish, seeded
+from validation.common import data_folder, markdown, notes_only, publish, seeded
 
 RUNS, PRECISION = 60, 0.25
 ALMOST_NEVER = "5 good independent readers"
 
 METHOD = f"""The plan sees no truth. That many targets are then drawn with replacement, {RUNS}
 times, and `n_eff` for teams of three is computed from them alone. The reach is half the width of
-its 95% interval. The plan's margins were calibrated on the public tables and on panels like these.
-The last row is the stated limit: nothing in the answers of a small panel shows that it is almost
-never all wrong."""
+its 95% interval. The plan's margins were calibrated on the public tables and on panels like these;
+only the rows marked "held out" were written afterwards. The row of good independent readers is the
+stated limit: nothing in the answers of a small panel shows that it is almost never all wrong."""
 
 
 def panels():
@@ -33,6 +32,12 @@ def panels():
         "sparse crowd": (np.linspace(0.1, 0.4, 60), {"asked": 0.08, "shared": 0.3}),
         ALMOST_NEVER: ([0.08] * 5, {"shared": 0}),
     }
+    held_out = {
+        "4 graded readers, 3 labels": ([0.1, 0.2, 0.3, 0.4], {"n_labels": 3, "shared": 0.3}),
+        "7 readers, a rare class": ([0.15] * 7, {"first": 0.1, "shared": 0.7}),
+        "25 poor readers, half asked": (np.linspace(0.25, 0.45, 25), {"asked": 0.5, "shared": 0.2}),
+    }
+    worlds |= {f"held out: {name}": world for name, world in held_out.items()}
     made = {
         name: simulated(rng, 5000, np.array(x), **options) for name, (x, options) in worlds.items()
     }

@@ -7,9 +7,8 @@ import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
 import corrtom as ct
-from corrtom._core.exceptions import notes_only
 from validation.claims._votes import at_random, public_panels, simulated
-from validation.common import data_folder, markdown, publish, seeded
+from validation.common import data_folder, markdown, notes_only, publish, seeded
 
 SPLITS, COPY_SPLITS, CAP_SPLITS = 8, 4, 30
 BUDGETS = {"duck": (50, 80), "RTE": (50, 200, 500)}

@@ -11,9 +11,9 @@ import pandas as pd
 from scipy import special
 
 import corrtom as ct
+from corrtom._core.results import meaning
 from corrtom._display.panels import panel_section
-from corrtom._panels.frontier import NEARLY_AS_GOOD
-from validation.claims import World, covers
+from validation.claims import World, covers, key_of
 from validation.claims._panel_populations import TEN_EQUAL, Digits, Population, spread
 
 CLAIMS = {
@@ -36,11 +36,9 @@ ADVICE = ("frontier.better", "frontier.cheaper")
 ACT, DEFER = ("team_value.act",), ("team_value.defer",)
 PAYS, ENOUGH = ("belief_knee.pays",), ("targets_needed.enough",)
 PARTS = ("best_single", "single_alone", "most_accurate")
+# The "point" of frontier.cheaper.
+NEARLY_AS_GOOD = 0.01
 QUICK = {"n_resamples": 600}
-
-
-def key_of(sentence):
-    return getattr(sentence, "key", None)
 
 
 def claims(sentences, holds, true):
@@ -59,7 +57,7 @@ def panel(population, true, rng):
     accurate, single = ct.tidy(chosen).itertuples()
     gap = own - population.failure(single.team)
     holds = dict.fromkeys(TEAM, gap < 0) | dict.fromkeys(SINGLE, gap > 0)
-    return claims([chosen._meaning(), section.finding], holds, true) | {
+    return claims([meaning(chosen), section.finding], holds, true) | {
         "select_team": covers(chosen, own),
         "select_team.best_single": covers(single, gap),
         "select_team.single_alone": chosen.single_low <= own - gap <= chosen.single_high,
@@ -95,7 +93,7 @@ def priced(population, prices, true, rng):
     advised, any_row = rows.rule.tolist().index(result.rule), rng.integers(len(rows))
     bound = min(result._gap_high, NEARLY_AS_GOOD)
     holds = {"frontier.better": gaps[advised] < 0, "frontier.cheaper": gaps[advised] <= bound}
-    return claims([result._meaning()], holds, true) | {
+    return claims([meaning(result)], holds, true) | {
         "frontier": covers(result, failures[advised]),
         "frontier.any_row": covers(rows.iloc[any_row], failures[any_row]),
         "frontier.last_row": covers(rows.iloc[-1], failures[-1]),
@@ -115,7 +113,7 @@ def frontier_world(name, population, prices, true=()):
 
 def valued(result, break_even):
     """For teams that always decide, where a deferral costs 1."""
-    key = key_of(result._meaning())
+    key = key_of(meaning(result))
     assert key == {"act": ACT[0], "defer": DEFER[0]}.get(result.verdict)
     return {
         "team_value.act": key in ACT,
@@ -174,7 +172,7 @@ def knee(n_clusters, size, base_rate, reruns, worth, rng):
     result = ct.belief_knee(table, passive=0, rng=rng)
     ratio = (1 - base_rate) * 0.1 / (base_rate * 0.4)
     return {
-        "belief_knee.pays": key_of(result._meaning()) in PAYS and result.conf_high < worth * ratio,
+        "belief_knee.pays": key_of(meaning(result)) in PAYS and result.conf_high < worth * ratio,
         "belief_knee": covers(result, ratio),
     }
 
@@ -197,8 +195,7 @@ def planned(n_clusters, size, differ, power, rng):
     needed = ct.targets_needed(pilot, difference=difference)
     with_power = size * (differ - difference**2) * ((1.96 + special.ndtri(power)) / difference) ** 2
     return {
-        "targets_needed.enough": key_of(needed._meaning()) in ENOUGH
-        and needed.estimate <= with_power
+        "targets_needed.enough": key_of(meaning(needed)) in ENOUGH and needed.estimate <= with_power
     }
 
 
@@ -225,6 +222,29 @@ WORLDS = [
         "panel: two members kept",
         partial(kept, Population(spread(-2.5, -1.5, 8), 1.5, 200, n_labels=4)),
         intervals=("select_team.kept_alone", "select_team.additions"),
+    ),
+    panel_world(
+        "six graded readers, three labels, 120 targets",
+        Population(spread(-2, -0.7, 6), 2, 120, n_labels=3),
+    ),
+    panel_world(
+        "two of 12 lead, in 50 clusters of 5",
+        Population((-2.3, -2.3, *[-1.6] * 10), 1.2, 250, cluster_size=5, cluster_spread=0.5),
+    ),
+    World(
+        "panel: two poor members kept, three labels",
+        partial(kept, Population(spread(-0.6, -1.8, 6), 1, 350, n_labels=3)),
+        intervals=("select_team.kept_alone", "select_team.additions"),
+    ),
+    frontier_world(
+        "price says nothing of accuracy, 250 targets",
+        Population((-1.3, -1.9, -1.1, -1.7, -1.5), 2, 250, n_labels=3),
+        (1, 2, 4, 8, 16),
+    ),
+    frontier_world(
+        "two dear readers lead, 150 targets",
+        Population((*[-1.2] * 5, -1.9, -1.9), 1.5, 150),
+        (1, 1, 2, 2, 3, 12, 15),
     ),
     frontier_world(
         "equal readers gain from a cascade",

@@ -13,8 +13,8 @@ import pandas as pd
 from scipy.special import expit
 
 import corrtom as ct
-from corrtom._labelling.strata import selection_gap
-from validation.claims import World
+from corrtom._core.results import meaning
+from validation.claims import World, key_of
 from validation.claims._tables import all_wrong, difficulties, draw_errors, table_of
 from validation.common import seeded
 
@@ -139,7 +139,8 @@ def coverage(title, panel, *calls):
 
 def selection(title, panel, role):
     def observe(rng):
-        return {"labels.selective": selection_gap(panel.table(rng)) is not None}
+        result = ct.joint_failure(panel.table(rng), n=1, n_resamples=10, rng=rng)
+        return {"labels.selective": "labels.selective" in map(key_of, result.notes)}
 
     return World(title, observe, **{role: ("labels.selective",)})
 
@@ -153,7 +154,7 @@ def floor(title, n_targets, intercepts, role, size=1):
         if role == "true":
             errors[errors.all(axis=1), 0] = 0
         result = ct.n_eff(table_of(errors, size), n_resamples=N_RESAMPLES, rng=rng)
-        is_said = getattr(result._meaning(), "key", "") == "n_eff.at_least"
+        is_said = key_of(meaning(result)) == "n_eff.at_least"
         return {"n_eff.at_least": is_said and (role == "true" or result.conf_low > truth)}
 
     return World(title, observe, **{role: ("n_eff.at_least",)})
@@ -197,6 +198,16 @@ WORLDS = [
     coverage(
         "a crowd of 20 from a varied population, 75% missing",
         Panel(2000, (-1.5,) * 20, missing=0.75, spread=1.0),
+        "joint_failure readers=sampled",
+    ),
+    coverage(
+        "6 poor readers from a very varied population, 600 targets",
+        Panel(600, (-0.5,) * 6, spread=1.4),
+        "joint_failure readers=sampled",
+    ),
+    coverage(
+        "12 good readers from a varied population, 100 clusters of 10",
+        Panel(1000, (-2.5,) * 12, 10, spread=0.8),
         "joint_failure readers=sampled",
     ),
     coverage(

@@ -10,7 +10,7 @@ import corrtom as ct
 from corrtom._display import decision, panels
 from corrtom._display.faults import likely_faults
 from corrtom._display.summary import Summary
-from validation.claims import World
+from validation.claims import World, key_of
 from validation.claims._tables import difficulties, draw_errors, table_of
 
 CLAIMS = {
@@ -22,10 +22,6 @@ CLAIMS = {
 }
 OVER_ONE_READER = {"report.panel.team", "fit_vote.beats_reader", "fit_vote.beats_both"}
 FAULTS = ("report.copied", "report.odd_reader", "report.twins")
-
-
-def key_of(sentence):
-    return getattr(sentence, "key", None)
 
 
 def opening(rng, errors, size=1):

@@ -9,8 +9,9 @@ from functools import cache, partial
 import numpy as np
 
 import corrtom as ct
+from corrtom._core.results import meaning
 from corrtom._readers.majority_truth import majority_truth_message
-from validation.claims import World, covers
+from validation.claims import World, covers, key_of
 from validation.claims._votes import Panel, at_random, digits, simulated
 from validation.common import seeded
 
@@ -64,11 +65,11 @@ def vote_world(name, draw, cap, label, *, false=(CAP,), true=(), intervals=WITH_
             seen[f"fit_vote.{key}_difference"] = (
                 rival.difference_low <= gap <= rival.difference_high
             )
-        said = getattr(vote._meaning(), "key", None)
+        said = key_of(meaning(vote))
         beats = {PLAIN: gaps["plain"] < 0, READER: gaps.get("reader", 0) < 0}
         holds = {**beats, BOTH: all(beats.values()), CAP: not is_broken}
         asserted = {key: said in (key, BOTH) for key in (PLAIN, READER, BOTH)}
-        asserted[CAP] = bool(vote._cap_meaning())
+        asserted[CAP] = np.isfinite(vote.threshold)
         return seen | {key: asserted[key] and holds[key] == (key in true) for key in holds}
 
     return World(name, observe, false, true, intervals)
@@ -201,6 +202,20 @@ WORLDS = [
         false=(),
         true=EVERY_CLAIM,
     ),
+    vote_world(
+        "votes: four graded readers and three labels, 120 labels, cap 12%",
+        panel_of(0.12, 0.2, 0.28, 0.36, n_labels=3, shared=0.35),
+        0.12,
+        random_labels(120, 300),
+        false=EVERY_CLAIM,
+    ),
+    vote_world(
+        "votes: six poor readers, a rare class, 60 clusters of 4, cap 20%",
+        panel_of(*np.linspace(0.28, 0.4, 6), shared=0.25, size=4, first=0.25),
+        0.2,
+        random_labels(240, 240),
+        false=EVERY_CLAIM,
+    ),
 ]
 
 
@@ -219,9 +234,7 @@ def agreement_world(name, draw, n_targets, *, false=(), true=(), has_models=Fals
         table = ct.as_errors(frame.assign(model="judge") if has_models else frame)
         result = ct.agreement(table, n_resamples=RESAMPLES, rng=rng)
         alpha, differ = truths()
-        said = [
-            getattr(text, "key", None) for text in (result._meaning(), result._leaning_meaning())
-        ]
+        said = [key_of(meaning(result)), key_of(result._leaning_meaning())]
         return {key: key in said for key in (ABOVE, BELOW, LEANING)} | {
             "agreement": covers(result, alpha),
             "agreement.disagreement": result.disagreement_low <= differ <= result.disagreement_high,

@@ -1,0 +1,146 @@
+"""The rates known to miss their bounds, and the worlds on which constants were calibrated.
+
+The tests and the pages both read these lists. Whoever changes a constant after seeing a world's rate
+adds that world here, and writes a new one to report on the constant.
+"""
+
+from typing import NamedTuple
+
+
+class Miss(NamedTuple):
+    subject: str
+    world: str
+    key: str
+    reason: str
+
+
+class Constant(NamedTuple):
+    name: str
+    # The claims and intervals that it bears on.
+    keys: tuple[str, ...]
+    # The worlds that were in view when it was chosen.
+    worlds: tuple[str, ...]
+
+
+KNOWN_MISSES = [
+    Miss(
+        "dependence",
+        "groups that differ in slope and accuracy, lumpy difficulty",
+        "group_test",
+        "the interval holds fixed a 2PL fit that takes difficulty to be normal. Here that makes the "
+        "ratio about 2% low, which is more than the interval's reach.",
+    ),
+]
+
+_PANELS = (
+    "panel: ten equal readers, whose vote saves 6.5 points",
+    "panel: one reader far ahead",
+    "panel: one of 15 is as good as any trio",
+    "panel: three of 20 lead",
+    "panel: near-copies, one a little better",
+    "panel: one of 40 leads, on 150 targets",
+    "panel: ten readers at chance",
+    "panel: digits, 600 targets",
+    "panel: eight labels, most readers wrong",
+    "panel: 30 clusters that suit different readers",
+    "panel: four models' samples",
+    "panel: two members kept",
+)
+_FRONTIERS = (
+    "frontier: equal readers gain from a cascade",
+    "frontier: a dear reader is seldom needed",
+    "frontier: a cheap near-copy, 0.3 points worse",
+    "frontier: a cheap near-copy, 1.1 points worse",
+    "frontier: readers at chance",
+    "frontier: the dear reader leads a little",
+    "frontier: price buys accuracy, in 40 clusters",
+)
+_VOTES = (
+    "votes: 1,500 labels, so that the search nears the cap of 8%",
+    "votes: digits, 600 labels, cap 1.5%",
+    "votes: three equal readers, 400 labels, cap 6%",
+    "votes: one expert among poor readers, 200 labels, cap 5%",
+    "votes: seven like readers, 50 labels, cap 15%",
+    "votes: 50 clusters of 10 that err together, cap 15%",
+    "votes: 80 clusters of 10, 4% of them all wrong, cap 3.9%",
+    "votes: labels where readers disagree, cap 8%",
+    "votes: labels where the vote flags a rare class, cap 5%",
+    "votes: a sparse crowd and five labels, 300 labels, cap 10%",
+    "votes: good readers outvoted by a bloc, 400 labels, cap 10%",
+)
+_BLIND_SPOTS = (
+    "three models, lumpy difficulty",
+    "three models, rare errors, 30 clusters of 20",
+    "a plain blind spot in one of three models",
+    "the innocent, beside a blind spot in one of three models",
+    "the innocent, beside blind spots in two of three models",
+    "a steep innocent model, beside one with a blind spot",
+    "no blind spot, but 3% of labels wrong and models of unequal accuracy",
+    "a trifling blind spot in a weak model, 2,000 targets",
+    "the other pairs, beside four of 12 readers with a blind spot",
+)
+
+CALIBRATED = [
+    Constant(
+        "`select_team` and `frontier`: a third of the variance between halvings, half of the "
+        "flattery, and the way of listing rows",
+        (
+            "select_team",
+            "select_team.best_single",
+            "select_team.single_alone",
+            "select_team.most_accurate",
+            "select_team.kept_alone",
+            "select_team.team",
+            "select_team.single",
+            "report.panel.team",
+            "report.panel.single",
+            "frontier",
+            "frontier.any_row",
+            "frontier.last_row",
+            "frontier.better",
+            "frontier.cheaper",
+        ),
+        (*_PANELS, *_FRONTIERS),
+    ),
+    Constant(
+        "`fit_vote`: the model's priors, and the 2 in the allowance for refitting",
+        (
+            "fit_vote",
+            "fit_vote.plain_difference",
+            "fit_vote.reader_difference",
+            "fit_vote.cap",
+            "fit_vote.beats_plain",
+            "fit_vote.beats_reader",
+            "fit_vote.beats_both",
+        ),
+        _VOTES,
+    ),
+    Constant(
+        "Sampled readers: one degree of freedom fewer for the ratio",
+        ("joint_failure.ratio(readers=sampled)",),
+        (
+            "8 readers from a varied population, 2,000 targets",
+            "a crowd of 20 from a varied population, 75% missing",
+        ),
+    ),
+    Constant(
+        "Item response: a fifth of the degrees of freedom for slopes",
+        ("fit_rasch.slope", "fit_2pl.slope"),
+        ("Rasch, 30 clusters of 20", "2PL, 30 clusters of 20"),
+    ),
+    Constant(
+        "Blind spots: the p-value of 0.2 that clears a model, and the fifth of its excess that must "
+        "lie on easier targets",
+        ("excess_test.own", "report.blind_spot"),
+        _BLIND_SPOTS,
+    ),
+]
+
+CALIBRATED_ELSEWHERE = """Three more were chosen in other studies, whose pages say on what: the least margin
+of a reader's accuracy and of prevalence with [few labels](few_labels.md), the margins of the
+[plan for labels](no_truth.md), and the smoothing of an [extrapolated estimate](extrapolation.md). That
+last estimate's error is reported only on tables and laws like those that chose it."""
+
+
+def calibrates(world, key):
+    return any(world in constant.worlds and key in constant.keys for constant in CALIBRATED)
