@@ -111,7 +111,11 @@ def load_table(sources: list[str], arguments: argparse.Namespace) -> ErrorTable:
     flags = given(arguments, *_TABLE_FLAGS)
     read, source = _reader(sources)
     if read is read_errors:
-        return read_errors(source, query=arguments.query, **_file_arguments(flags))
+        if len(flags.get("columns", ())) == 1:
+            flags["columns"] = flags["columns"][0]
+        if "models" in flags:
+            flags["models"] = dict(pair.partition("=")[::2] for pair in flags["models"])
+        return read_errors(source, query=arguments.query, **flags)
     allowed = {*inspect.signature(read).parameters} - {"readers"}
     if unused := [name for name in flags if name not in allowed]:
         raise InputError(f"{sources[0]} is ready to use, and takes no {flag(unused[0])}.")
@@ -135,29 +139,20 @@ def _reader(sources: list[str]) -> tuple[Callable[..., ErrorTable], Any]:
     return read_errors, first if len(sources) == 1 else sources
 
 
-def _file_arguments(flags: dict[str, Any]) -> dict[str, Any]:
-    arguments = dict(flags)
-    if len(flags.get("columns", ())) == 1:
-        arguments["columns"] = flags["columns"][0].split(",")
-    if "models" in flags:
-        arguments["models"] = dict(pair.partition("=")[::2] for pair in flags["models"])
-    return arguments
-
-
 def with_flags(message: str) -> str:
     """A library's message, with its arguments spelled as flags."""
     message = message.replace(" to from_wide or read_errors", "")
-    message = re.sub(r"na_values=\[(.*?)\]", lambda m: _na_flag(m[1]), message)
+    message = re.sub(
+        r"na_values=\[(.*?)\]",
+        lambda m: f"--na-values {m[1]}".strip().replace("', '", "' '"),
+        message,
+    )
     names = "|".join([*_TABLE_FLAGS, "by", "n"])
     return re.sub(
         rf"(?<![\w'\"])({names})=(?!=)(?=(['\d])?)",
         lambda match: flag(match[1]) + " " * bool(match[2]),
         message,
     )
-
-
-def _na_flag(listed: str) -> str:
-    return " ".join(["--na-values", *re.findall(r"'[^']*'", listed)])
 
 
 def flag(name: str) -> str:

@@ -1,7 +1,6 @@
 """`corrtom vote`."""
 
 import argparse
-import glob
 import sys
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from corrtom._cli import options
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._core.wording import counted
+from corrtom._files.sources import expanded
 from corrtom._files.writing import table_destination, write_frame
 from corrtom._panels.decide import decide
 from corrtom._panels.fit_vote import fit_vote
@@ -54,11 +54,8 @@ def run(arguments: argparse.Namespace) -> Result:
 def _new_table(arguments: argparse.Namespace) -> Path:
     """Where the decisions go, which must not be any file that is read."""
     out = table_destination(arguments.out)
-    names = [*arguments.sources, *filter(None, [getattr(arguments, "truth_file", None)])]
-    for name in names:
-        pattern = str(Path(name).expanduser())
-        matches = glob.glob(pattern, recursive=True)  # noqa: PTH207 (it may be absolute)
-        for source in filter(Path.exists, map(Path, [pattern, *matches])):
+    for name in [*arguments.sources, *filter(None, [arguments.truth_file])]:
+        for source in filter(Path.exists, expanded(name)):
             if out.exists() and out.samefile(source):
                 raise InputError(f"--out would overwrite the input {source}. Name another file.")
     return out

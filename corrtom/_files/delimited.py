@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import quoted
-from corrtom._files.headers import HEAD_ROWS, Heading, labelled
+from corrtom._files.headers import HEAD_ROWS, Heading, with_header
 from corrtom._tables.columns import folded
 
 _DELIMITERS = [",", ";", "\t", "|"]
@@ -26,7 +26,7 @@ _UNFILLED = ["approve", "reject"]
 _SMALL_BLOCK = 1 << 20
 
 
-class Layout(NamedTuple):
+class Dialect(NamedTuple):
     """What the first lines of a text say about the rest."""
 
     delimiter: str
@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     block_size: int = 1 << 24
 
     @classmethod
-    def of(cls, text: str, heading: Heading) -> "Layout":
+    def of(cls, text: str, heading: Heading) -> "Dialect":
         lines = list(islice(io.StringIO(text, newline=""), HEAD_ROWS))
         csv.field_size_limit(max(csv.field_size_limit(), sum(map(len, lines))))
         delimiter = _delimiter(lines)
@@ -62,23 +62,23 @@ class Layout(NamedTuple):
         return cls(delimiter, escape, header, n_lines, n_bytes, fewest)
 
 
-def parse(data: bytes, layout: Layout, kept: Sequence[int], name: str) -> list[pa.ChunkedArray]:
+def parse(data: bytes, dialect: Dialect, kept: Sequence[int], name: str) -> list[pa.ChunkedArray]:
     """The columns at the `kept` positions of a text in UTF-8."""
-    if data.find(b'"', layout.n_bytes) < 0 and _has_short_lines(data):
+    if data.find(b'"', dialect.n_bytes) < 0 and _has_short_lines(data):
         # Small blocks stay in the processor's cache, but no row may be longer than one.
-        layout = layout._replace(has_quotes=False, block_size=_SMALL_BLOCK)
-    body = pa.py_buffer(data)[layout.n_bytes :]
+        dialect = dialect._replace(has_quotes=False, block_size=_SMALL_BLOCK)
+    body = pa.py_buffer(data)[dialect.n_bytes :]
     body = body if body.size else pa.py_buffer(b"\n")
     with suppress(pa.ArrowInvalid):
-        return _columns(body, layout, kept, on_misfit=None)
+        return _columns(body, dialect, kept, on_misfit=None)
     with suppress(_ShortRows):
-        return _columns_of_uneven_rows(body, layout, kept, name)
-    return _columns_of_uneven_rows(_padded(body, layout, name), layout, kept, name)
+        return _columns_of_uneven_rows(body, dialect, kept, name)
+    return _columns_of_uneven_rows(_padded(body, dialect, name), dialect, kept, name)
 
 
-def as_frame(columns: list[pa.ChunkedArray], layout: Layout, kept: Sequence[int]) -> pd.DataFrame:
+def as_frame(columns: list[pa.ChunkedArray], dialect: Dialect, kept: Sequence[int]) -> pd.DataFrame:
     cells = pd.DataFrame(dict(enumerate(map(_categorical, columns))), copy=False)
-    return labelled(cells, [layout.header[i] for i in kept], layout.n_lines + 1)
+    return with_header(cells, [dialect.header[i] for i in kept], dialect.n_lines + 1)
 
 
 class _ShortRows(Exception):
@@ -120,43 +120,43 @@ def _fewest_cells(header: list[str], usual: int, heading: Heading) -> int:
 
 
 def _columns_of_uneven_rows(
-    body: pa.Buffer, layout: Layout, kept: Sequence[int], name: str
+    body: pa.Buffer, dialect: Dialect, kept: Sequence[int], name: str
 ) -> list[pa.ChunkedArray]:
     misfits: list[Any] = []
 
     def on_misfit(row: Any) -> str:
-        if row.text.strip(layout.delimiter + " \t"):
+        if row.text.strip(dialect.delimiter + " \t"):
             misfits.append(row)
         return "error" if misfits else "skip"
 
     try:
-        return _columns(body, layout, kept, on_misfit)
+        return _columns(body, dialect, kept, on_misfit)
     except pa.ArrowInvalid:
         if not misfits:
             raise
     first = misfits[0]
-    if layout.fewest_cells <= first.actual_columns < len(layout.header):
+    if dialect.fewest_cells <= first.actual_columns < len(dialect.header):
         raise _ShortRows
-    raise _misfit(first.number, first.actual_columns, first.text, layout, name)
+    raise _misfit(first.number, first.actual_columns, first.text, dialect, name)
 
 
 def _columns(
-    body: pa.Buffer, layout: Layout, kept: Sequence[int], on_misfit: Any
+    body: pa.Buffer, dialect: Dialect, kept: Sequence[int], on_misfit: Any
 ) -> list[pa.ChunkedArray]:
     from pyarrow import csv as arrow_csv
 
-    positions = [str(position) for position in range(len(layout.header))]
+    positions = [str(position) for position in range(len(dialect.header))]
     # On several threads, Arrow does not know the number of a row that does not fit.
-    use_threads = on_misfit is None and body.size > layout.block_size
+    use_threads = on_misfit is None and body.size > dialect.block_size
     return arrow_csv.read_csv(
         body,
         arrow_csv.ReadOptions(
-            column_names=positions, block_size=layout.block_size, use_threads=use_threads
+            column_names=positions, block_size=dialect.block_size, use_threads=use_threads
         ),
         arrow_csv.ParseOptions(
-            delimiter=layout.delimiter,
-            escape_char=layout.escape or False,
-            newlines_in_values=layout.has_quotes,
+            delimiter=dialect.delimiter,
+            escape_char=dialect.escape or False,
+            newlines_in_values=dialect.has_quotes,
             ignore_empty_lines=False,
             invalid_row_handler=on_misfit,
         ),
@@ -182,21 +182,21 @@ def _categorical(column: pa.ChunkedArray) -> pd.Categorical:
     return pd.Categorical.from_codes(np.concatenate(codes), labels, validate=False)
 
 
-def _padded(body: pa.Buffer, layout: Layout, name: str) -> pa.Buffer:
-    dialect: dict[str, Any] = {"delimiter": layout.delimiter, "escapechar": layout.escape}
+def _padded(body: pa.Buffer, dialect: Dialect, name: str) -> pa.Buffer:
+    options: dict[str, Any] = {"delimiter": dialect.delimiter, "escapechar": dialect.escape}
     padded = io.StringIO()
-    writer = csv.writer(padded, **dialect)
-    rows = csv.reader(io.StringIO(body.to_pybytes().decode(), newline=""), **dialect)
+    writer = csv.writer(padded, **options)
+    rows = csv.reader(io.StringIO(body.to_pybytes().decode(), newline=""), **options)
     for row in rows:
-        if len(row) < layout.fewest_cells and any(map(str.strip, row)):
-            raise _misfit(rows.line_num, len(row), layout.delimiter.join(row), layout, name)
-        writer.writerow(row + [""] * (len(layout.header) - len(row)))
+        if len(row) < dialect.fewest_cells and any(map(str.strip, row)):
+            raise _misfit(rows.line_num, len(row), dialect.delimiter.join(row), dialect, name)
+        writer.writerow(row + [""] * (len(dialect.header) - len(row)))
     return pa.py_buffer(padded.getvalue().encode())
 
 
-def _misfit(number: int, n_cells: int, text: str, layout: Layout, name: str) -> InputError:
+def _misfit(number: int, n_cells: int, text: str, dialect: Dialect, name: str) -> InputError:
     return InputError(
-        f"Line {layout.n_lines + number} of {name} has {n_cells} cells where the header has "
-        f"{len(layout.header)}: {quoted(text)}. Mend or remove it; a cell that holds "
-        f"{layout.delimiter!r} needs double quotes."
+        f"Line {dialect.n_lines + number} of {name} has {n_cells} cells where the header has "
+        f"{len(dialect.header)}: {quoted(text)}. Mend or remove it; a cell that holds "
+        f"{dialect.delimiter!r} needs double quotes."
     )

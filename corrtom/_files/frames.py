@@ -17,7 +17,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import FilePath
 from corrtom._core.wording import listing
 from corrtom._files import delimited
-from corrtom._files.headers import HEAD_ROWS, Heading, labelled
+from corrtom._files.headers import HEAD_ROWS, Heading, with_header
 from corrtom._files.sources import uncompressed
 from corrtom._tables.columns import folded
 from corrtom._tables.inputs import is_records, records_frame
@@ -155,12 +155,12 @@ def _read_textual(file: Path, heading: Heading, *, is_json: bool, only: bool) ->
     head = data[:_HEAD_BYTES].decode(errors="ignore")
     if is_json or (heading.columns is None and _JSON_START.match(head)):
         return _read_json(data.decode(), file.name, heading)
-    layout = delimited.Layout.of(head, heading)
-    wanted = [i for i, name in enumerate(layout.header) if only and heading.hits([name])]
-    kept = wanted or range(len(layout.header))
-    columns = delimited.parse(data, layout, kept, file.name)
+    dialect = delimited.Dialect.of(head, heading)
+    wanted = [i for i, name in enumerate(dialect.header) if only and heading.hits([name])]
+    kept = wanted or range(len(dialect.header))
+    columns = delimited.parse(data, dialect, kept, file.name)
     del data  # a third of the memory at the peak
-    return delimited.as_frame(columns, layout, kept)
+    return delimited.as_frame(columns, dialect, kept)
 
 
 def _read_json(text: str, name: str, heading: Heading) -> pd.DataFrame:
@@ -222,4 +222,4 @@ def _read_spreadsheet(file: Path, heading: Heading, sheet: str | None) -> pd.Dat
     cells = book[names[0]]
     heading.check_width(cells.shape[1])
     header, start = heading.find(heads[names[0]])
-    return labelled(cells.iloc[start:], header, start + 1)
+    return with_header(cells.iloc[start:], header, start + 1)

@@ -49,41 +49,34 @@ class Heading:
             )
 
 
-def labelled(cells: pd.DataFrame, header: _Row, first_line: int) -> pd.DataFrame:
+def with_header(cells: pd.DataFrame, header: _Row, first_line: int) -> pd.DataFrame:
     """Name the columns; drop empty rows, unnamed empty columns and repeats of the header."""
     names = [str(name).strip() for name in header]
     columns: dict[str, pd.Series] = {}
-    # Where readers are numbered 0 and 1, a row of errors can look like the header.
-    may_repeat = any(name[:1].isalpha() for name in names)
-    empty, repeats = _Candidates(), _Candidates(is_possible=may_repeat)
-    for position, (name, (_, column)) in enumerate(zip(names, cells.items(), strict=True)):
-        codes, texts = _texts(column)
+    cell_texts = [_texts(column) for _, column in cells.items()]
+    for position, (name, (_, texts)) in enumerate(zip(names, cell_texts, strict=True)):
+        if name and name in columns:
+            raise InputError(
+                f"Two columns are called {quoted(name)}. Rename or remove one. {NO_HEADER}"
+            )
         if name or texts.ne("").any():
-            if name in columns and name:
-                raise InputError(
-                    f"Two columns are called {quoted(name)}. Rename or remove one. {NO_HEADER}"
-                )
-            columns[name or (f"{UNNAMED}{position + 1}" if columns else "")] = column
-        empty.narrow(codes, np.append(texts.eq(""), True))
-        repeats.narrow(codes, np.append(texts.eq(name), not name))
+            label = name or (f"{UNNAMED}{position + 1}" if columns else "")
+            columns[label] = cells.iloc[:, position]
     frame = pd.DataFrame(columns, index=cells.index, copy=False)
     frame.index = pd.RangeIndex(first_line, first_line + len(cells), name="line")
-    skipped = np.union1d(empty.rows, repeats.rows).astype(int) + first_line
-    return frame.drop(index=skipped) if skipped.size else frame
+    skipped = _rows_equal_to([""] * len(names), cell_texts)
+    # Where readers are numbered 0 and 1, a row of errors can look like the header.
+    if any(name[:1].isalpha() for name in names):
+        skipped = np.union1d(skipped, _rows_equal_to(names, cell_texts))
+    return frame.drop(index=skipped + first_line) if skipped.size else frame
 
 
-class _Candidates:
-    """The rows that have passed a test in every column so far."""
-
-    def __init__(self, is_possible: bool = True) -> None:
-        self.rows = np.empty(0, dtype=np.intp)
-        self.is_first = is_possible
-
-    def narrow(self, codes: IntArray, passes: Any) -> None:
-        if self.is_first:
-            self.rows = np.flatnonzero(passes[codes])
-        self.rows = self.rows[passes[codes[self.rows]]]
-        self.is_first = False
+def _rows_equal_to(row: list[str], columns: list[tuple[IntArray, pd.Series]]) -> IntArray:
+    rows = None
+    for wanted, (codes, texts) in zip(row, columns, strict=True):
+        is_equal = np.append(texts.eq(wanted), not wanted)
+        rows = np.flatnonzero(is_equal[codes]) if rows is None else rows[is_equal[codes[rows]]]
+    return np.empty(0, np.intp) if rows is None else rows
 
 
 def _texts(column: pd.Series) -> tuple[IntArray, pd.Series]:

@@ -14,17 +14,10 @@ from corrtom._core.extras import required
 from corrtom._core.progress import progress
 from corrtom._core.wording import label_text, percent, quoted
 from corrtom._files import runs
-from corrtom._files.runs import INVALID, Run, Sample
+from corrtom._files.runs import INVALID, Response, Run
 from corrtom._tables.doubts import Doubt
 
-_LIMITS = (
-    "message_limit",
-    "token_limit",
-    "turn_limit",
-    "time_limit",
-    "working_limit",
-    "cost_limit",
-)
+_LIMITS = [f"{kind}_limit" for kind in ("message", "token", "turn", "time", "working", "cost")]
 # What `inspect score` calls its copies.
 _RESCORED = re.compile(r"-scored(?:-(\d+))?$")
 _MARKED_INVALID = Doubt(
@@ -59,10 +52,8 @@ class Log:
 
     def is_copy_of(self, other: "Log") -> bool:
         # Old logs have no eval_id, and get a new one each time that they are read.
-        return self.eval_id == other.eval_id or (self.run_id, self.time) == (
-            other.run_id,
-            other.time,
-        )
+        is_same_run = (self.run_id, self.time) == (other.run_id, other.time)
+        return self.eval_id == other.eval_id or is_same_run
 
     @property
     def n_rescorings(self) -> int:
@@ -94,7 +85,7 @@ def read_runs(
 
 def doubts(found: list[Run], missing: str) -> Iterator[Doubt]:
     samples = [(run, sample) for run in found for sample in run.samples]
-    if any(sample.is_invalid for _, sample in samples):
+    if runs.has_invalid(found):
         yield _MARKED_INVALID
     n_unanswered = sum(sample.is_unanswered for _, sample in samples)
     if missing != "drop" or not n_unanswered:
@@ -121,14 +112,7 @@ def _log(file: Path, cluster: str | None) -> Log:
         raise InputError(f"{file.name} is not a whole Inspect log: {quoted(error)}") from None
     spec, samples = log.eval, log.samples or []
     settings = runs.settings_text(_settings(log))
-    run = Run(
-        file,
-        file.stem,
-        spec.task,
-        spec.model,
-        settings,
-        [_sample(s, cluster, file) for s in samples],
-    )
+    responses = [_sample(sample, cluster, file) for sample in samples]
     return Log(
         file=file,
         status=log.status,
@@ -136,7 +120,7 @@ def _log(file: Path, cluster: str | None) -> Log:
         eval_id=spec.eval_id,
         run_id=spec.run_id,
         time=(spec.created, log.stats.completed_at),
-        run=run,
+        run=Run(file, file.stem, spec.task, spec.model, settings, responses),
         scores=list(map(_scores, samples)),
     )
 
@@ -161,10 +145,10 @@ def _settings(log: Any) -> dict[str, Any]:
     }
 
 
-def _sample(sample: Any, cluster: str | None, file: Path) -> Sample:
+def _sample(sample: Any, cluster: str | None, file: Path) -> Response:
     """Not yet scored."""
     question = sample.input if isinstance(sample.input, str) else sample.input[-1].text
-    return Sample(
+    return Response(
         id=sample.id,
         epoch=sample.epoch,
         correct=0.0,
@@ -207,12 +191,12 @@ def _final_run(attempts: list[Log], scorer: str | None, threshold: float | None)
         raise InputError(
             f"{last.file.name} is unscored, or has no samples. Score it with `inspect score`."
         )
-    name = runs.chosen("scorer", names, None if scorer is None else [scorer], copies[0].file)
+    name = runs.chosen("scorer", names, scorer, copies[0].file)
     latest, *others = (log for log in copies if any(name in scores for scores in log.scores))
     run = _scored(latest, name, threshold)
     for other in others:
         is_as_late = other.n_rescorings == latest.n_rescorings
-        if is_as_late and _scored(other, name, threshold).marks != run.marks:
+        if is_as_late and _scored(other, name, threshold).outcomes != run.outcomes:
             raise InputError(
                 f"{latest.file.name} and {other.file.name} are one run, scored differently. Give "
                 "only one of them."

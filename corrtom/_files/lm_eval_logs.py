@@ -3,21 +3,19 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from corrtom._core.exceptions import InputError
 from corrtom._files import runs
 from corrtom._files.frames import existing_file, json_lines, read_text
-from corrtom._files.runs import INVALID, Run, Sample
-from corrtom._tables.columns import name_list
+from corrtom._files.runs import INVALID, Response, Run
 from corrtom._tables.doubts import Doubt
 
 SAMPLES = re.compile(r"samples_(.+?)(?:_(\d{4}-\d\d-\d\dT[\d.-]+))?\.jsonl")
 # Arguments that make another model of one name, even where there is no other to tell it from.
 _VARIANTS = ("revision", "peft", "delta", "gguf_file")
-_UNPARSED = Doubt(
+UNPARSED = Doubt(
     "answers that lm-eval's filter could not find in the output, and marked [invalid]",
     f"They count as wrong, as they do there. Try another filter=, or use the query {INVALID} != True",
     flag=INVALID,
@@ -32,7 +30,7 @@ def read_run(
         raise InputError(f"{file.name} is not a samples_*.jsonl file written by --log_samples.")
     records = _under_one_filter(records, filter, file)
     metrics = (key for record in records.values() for key in _metrics(record))
-    measure = runs.chosen("metric", metrics, None if metric is None else name_list(metric), file)
+    measure = runs.chosen("metric", metrics, metric, file)
     samples = [
         _sample(record, measure, cluster, threshold, f"Line {line} of {file.name}")
         for line, record in records.items()
@@ -45,16 +43,9 @@ def read_run(
     return Run(file, date, task, model, runs.settings_text(settings), samples)
 
 
-def doubts(found: list[Run]) -> Iterator[Doubt]:
-    if any(sample.is_invalid for run in found for sample in run.samples):
-        yield _UNPARSED
-
-
 def _under_one_filter(records: dict[int, Any], wanted: Any, file: Path) -> dict[int, Any]:
     filters = {line: record.get("filter", "none") for line, record in records.items()}
-    name = runs.chosen(
-        "filter", filters.values(), None if wanted is None else name_list(wanted), file
-    )
+    name = runs.chosen("filter", filters.values(), wanted, file)
     kept = {line: record for line, record in records.items() if filters[line] == name}
     doc_id, count = Counter(record["doc_id"] for record in kept.values()).most_common(1)[0]
     if count > 1:
@@ -69,8 +60,8 @@ def _metrics(record: dict[str, Any]) -> list[str]:
 
 def _sample(
     record: dict[str, Any], metric: str, cluster: str | None, threshold: float | None, where: str
-) -> Sample:
-    return Sample(
+) -> Response:
+    return Response(
         id=record["doc_id"],
         epoch=1,
         correct=runs.correctness(record.get(metric), threshold, where),

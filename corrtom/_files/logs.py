@@ -6,7 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import Columns, FilePath
 from corrtom._core.wording import counted, listing
@@ -59,7 +58,6 @@ def read_inspect(
     ErrorTable
         Its `remarks` name the logs that were left out.
     """
-    _check_threshold(threshold)
     files = _files(paths, _is_inspect, "Inspect log")
     found, remarks = inspect_logs.read_runs(list(files), scorer, cluster, threshold)
     found, repeats = runs.without_repeats(_named(found, files, models))
@@ -95,12 +93,11 @@ def read_lm_eval(
     -------
     ErrorTable
     """
-    _check_threshold(threshold)
     files = _files(paths, _is_lm_eval, "samples_*.jsonl file")
     found = [lm_eval_logs.read_run(file, metric, filter, cluster, threshold) for file in files]
     found, repeats = runs.without_repeats(_named(found, files, models))
     table = views.with_remarks(runs.table_of(found, missing, cluster), repeats)
-    return views.with_doubts(table, lm_eval_logs.doubts(found))
+    return views.with_doubts(table, [lm_eval_logs.UNPARSED] * runs.has_invalid(found))
 
 
 def log_reader(*paths: Path) -> Callable[..., ErrorTable] | None:
@@ -111,11 +108,6 @@ def log_reader(*paths: Path) -> Callable[..., ErrorTable] | None:
     if len(found) > 1:
         raise InputError(f"There are both Inspect and lm-eval logs in {paths[0]}. Give one kind.")
     return found[0] if found else None
-
-
-def _check_threshold(threshold: Any) -> None:
-    if threshold is not None:
-        checks.finite_number("threshold", threshold)
 
 
 def _within(path: Path) -> list[Path]:

@@ -1,30 +1,51 @@
 """Error tables from files."""
 
 import inspect
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clock
+from corrtom._core.types import BoolArray
 from corrtom._core.wording import listing
-from corrtom._files.cells import typed
-from corrtom._files.loading import check_header, load
-from corrtom._files.prequery import kept_rows
-from corrtom._files.truths import read_truths
+from corrtom._files import sources
+from corrtom._files.frames import read_frame
+from corrtom._files.headers import NO_HEADER, UNNAMED
 from corrtom._tables import views
-from corrtom._tables.columns import folded
+from corrtom._tables.alignment import split_values
+from corrtom._tables.build import complete_labels, header_names
+from corrtom._tables.columns import (
+    FILE,
+    IDENTIFIERS,
+    OUTCOMES,
+    ROLES,
+    ROW_NAMES,
+    all_names,
+    assign_roles,
+    claimed_columns,
+    folded,
+    row_names,
+)
 from corrtom._tables.counts import counts_from_frame
+from corrtom._tables.inputs import flattened
+from corrtom._tables.labels import NA_SPELLINGS, Coded, answer_label, combine, encode
 from corrtom._tables.long import as_errors
-from corrtom._tables.query import Query
+from corrtom._tables.numbers import typed
+from corrtom._tables.outcomes import is_flag
+from corrtom._tables.query import Query, Rows
 from corrtom._tables.table import BY_QUERY, ErrorTable
 from corrtom._tables.wide import from_wide
 
 _SPARE_TRUTHS = "targets of the truth file that are not in the table"
 _Convert = Callable[..., ErrorTable]
+_NAMING = (*ROLES, "score", "wrong", "total", "readers")
+# In a query these mean the table's columns, which a file's of the same name need not equal.
+_TABLE_COLUMNS = {*ROLES, "wrong", "total"} - {"correct"}
 
 
 def read_errors(
@@ -68,12 +89,12 @@ def read_errors(
     condition = None if query is None else Query.parse(query, scope)
     names = columns.split(",") if isinstance(columns, str) else columns
     with clock("Reading"):
-        frame, origin = load(path, sheet, names, arguments)
+        frame, origin = _load(path, sheet, names, arguments)
         if names is None:
-            check_header(frame, arguments)
+            _check_header(frame, arguments)
         if truth_file is None:
             return views.with_origin(_table(frame, convert, arguments, condition), origin)
-        truths = read_truths(truth_file, frame, arguments, may_lack_header=names is not None)
+        truths = _read_truths(truth_file, frame, arguments, may_lack_header=names is not None)
         table = _table(frame, convert, arguments | truths.columns, condition)
     table = views.with_remarks(table, {_SPARE_TRUTHS: truths.n_spare})
     return views.with_origin(views.with_headers(table, truths.headers), origin + truths.origin)
@@ -114,10 +135,173 @@ def _table(
         # Rows removed first would come back as absent answers, so that is the last resort.
         with suppress(InputError):
             return views.where(converted(frame), query)
-    is_kept, later = kept_rows(frame, query, arguments)
+    is_kept, later = _kept_rows(frame, query, arguments)
     if is_kept is None:
         return views.where(converted(frame), query)
     noun = "answers" if convert is as_errors else "rows"
     remarks = {f"{noun} {BY_QUERY} {query.text}": len(frame) - int(is_kept.sum())}
     table = views.with_remarks(converted(frame[is_kept]), remarks)
     return table if later is None else views.where(table, later)
+
+
+def _named_headers(arguments: Mapping[str, Any]) -> list[str]:
+    """The headers that the arguments name. A truth that is a list holds values."""
+    given = {role: arguments.get(role) for role in _NAMING}
+    for role in ("truth", "cluster"):
+        given[role] = given[role] if isinstance(given[role], str) else None
+    return all_names(given.values())
+
+
+def _load(
+    source: Any, sheet: str | None, columns: Sequence[str] | None, arguments: Mapping[str, Any]
+) -> tuple[pd.DataFrame, list[str]]:
+    """The frame, and the names of its files."""
+    named = _named_headers(arguments)
+    with sources.files_of(source) as files:
+        frames = [read_frame(file, [*ROLES, *named], sheet, columns=columns) for file in files]
+    frames = [flattened(frame, named) for frame in frames]
+    origin = [file.name for file in files]
+    lacks_file = FILE in map(folded, named) and FILE not in map(folded, frames[0].columns)
+    if sources.is_several(source) or lacks_file:
+        return sources.joined(frames, files, _needed(arguments)), origin
+    return frames[0], origin
+
+
+def _needed(arguments: Mapping[str, Any]) -> set[str]:
+    """The headers that no file may lack if another has them. A truth need be in only one."""
+    outcomes = [role for role in (*OUTCOMES, "values", "wrong") if role in arguments]
+    roles = ["target", "reader", "model", "total", *(outcomes or OUTCOMES)]
+    return set(map(folded, _named_headers({role: arguments.get(role, role) for role in roles})))
+
+
+def _check_header(frame: pd.DataFrame, arguments: Mapping[str, Any]) -> None:
+    """A first row of data would be lost as a header, or leave every role without a column."""
+    headers = list(map(folded, frame.columns))
+    expected = set(map(folded, [*ROLES, *_named_headers(arguments)])) - {FILE}
+    if frame.index.names[-1] != "line" or frame.empty or expected.intersection(headers):
+        return
+    head = frame.head(10_000).drop(columns=[FILE] if frame.index.nlevels > 1 else [])
+    is_cell = [_is_like_cells(name, head, arguments.get("values")) for name in head]
+    # The first column may hold the targets' names, each of which occurs once.
+    if all(is_cell[1:]) and (is_cell[0] or (len(is_cell) > 1 and headers[0] not in ROW_NAMES)):
+        remedy = " If those are the readers' names, list the readers=." * ("values" in arguments)
+        raise InputError(
+            f"Is there a header? The first row, {listing(head.columns)}, looks like data. "
+            f"{NO_HEADER}{remedy}"
+        )
+
+
+def _is_like_cells(name: Hashable, frame: pd.DataFrame, values: Any) -> bool:
+    label = answer_label(name)
+    if label in NA_SPELLINGS or re.fullmatch(rf"{UNNAMED}\d+", str(name)):
+        return True
+    if values in ("error", "correct"):
+        return is_flag(label)
+    if values == "score":
+        return isinstance(label, float)
+    columns = [frame[name]] if values is None else [column for _, column in frame.items()]
+    with suppress(InputError):
+        return any(encode(column, answer_label).has([label]).any() for column in columns)
+    return False
+
+
+class _Truths(NamedTuple):
+    # The truth, and a cluster that only this file has, as Series indexed by target.
+    columns: dict[str, pd.Series]
+    headers: dict[str, str]
+    origin: list[str]
+    # Its targets that the answers lack.
+    n_spare: int
+
+
+def _read_truths(
+    source: Any, answers: pd.DataFrame, arguments: Mapping[str, Any], *, may_lack_header: bool
+) -> _Truths:
+    if not isinstance(arguments.get("truth"), str | None):
+        raise InputError("With truth_file=, truth= names a column of that file.")
+    if "wrong" in arguments:
+        raise InputError("A table of counts takes no truth_file=.")
+    named = {role: arguments.get(role) for role in ("target", "truth")}
+    frame, origin = _load_truths(source, named, may_lack_header)
+    cluster = arguments.get("cluster")
+    if isinstance(cluster, str) and folded(cluster) not in map(folded, answers.columns):
+        named["cluster"] = cluster
+    try:
+        roles = _truth_roles(frame, named)
+    except InputError as error:
+        raise InputError(f"In {origin[0]}: {error}") from None
+    targets = combine([complete_labels(frame[name], "target") for name in roles.pop("target")])
+    index = targets.labels[targets.codes].rename("target")
+    columns = {role: frame[names[0]].set_axis(index) for role, names in roles.items()}
+    return _Truths(
+        columns, header_names(roles), origin, _n_spare(targets, answers, named["target"])
+    )
+
+
+def _load_truths(
+    source: Any, named: Mapping[str, Any], may_lack_header: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """Where the answers have no header, the truths may be just the target and then the truth."""
+    if not may_lack_header:
+        return _load(source, None, None, named)
+    columns = _named_headers({role: name or role for role, name in named.items()})
+    with sources.files_of(source) as files:
+        with suppress(InputError):
+            frame, origin = _load(files, None, None, named)
+            if folded(columns[0]) in map(folded, frame.columns):
+                return frame, origin
+        return _load(files, None, columns, named)
+
+
+def _truth_roles(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, list[Hashable]]:
+    """The target may be the row names, and the truth the only other column."""
+    roles = assign_roles(frame, named)
+    roles.setdefault("target", row_names(frame))
+    claimed = {FILE, *row_names(frame), *claimed_columns(roles)}
+    roles.setdefault("truth", [name for name in frame if name not in claimed])
+    if not roles["target"] or len(roles["truth"]) != 1:
+        role = "truth" if roles["target"] else "target"
+        raise InputError(
+            f"Which column is the {role}? Pass {role}= with one of {listing(frame.columns, 20)}."
+        )
+    return roles
+
+
+def _n_spare(targets: Coded, answers: pd.DataFrame, target: Any) -> int:
+    names = assign_roles(answers, {"target": target}).get("target", [])
+    if not names:
+        return 0
+    answered = combine([encode(answers[name]) for name in names])
+    return int((~targets.has(answered.labels.tolist())).sum())
+
+
+def _kept_rows(
+    frame: pd.DataFrame, query: Query, arguments: Mapping[str, Any]
+) -> tuple[BoolArray | None, Query | None]:
+    """The rows that pass the conditions on the file's own columns, and the other conditions."""
+    rows = _query_rows(frame, arguments)
+    own = set(map(folded, rows.headers))
+    later = _TABLE_COLUMNS - own
+    first, rest = query.split(lambda part: bool(part.words() & own) and not part.words() & later)
+    if first is None:
+        return None, rest
+    is_kept = first.matches(rows)
+    if not is_kept.any():
+        raise InputError(f"No row satisfies the query {query.text!r}.")
+    return is_kept, rest
+
+
+def _query_rows(frame: pd.DataFrame, arguments: Mapping[str, Any]) -> Rows:
+    wanted = ("target", "cluster") if "values" in arguments else (*IDENTIFIERS, "cluster")
+    named = {role: arguments.get(role) for role in (*wanted, "answer", "truth", "error", "correct")}
+    roles = assign_roles(frame, split_values(frame, named)[0])
+    headers: dict[Hashable, Hashable] = {x: x for x in frame if folded(x) not in _TABLE_COLUMNS}
+    headers |= {role: roles[role][0] for role in wanted if len(roles.get(role, [])) == 1}
+
+    def printed(name: Hashable) -> pd.Series | None:
+        if name != "reader" or "model" not in roles:
+            return None
+        parts = [encode(frame[header]) for header in (*roles["model"], *roles["reader"])]
+        return pd.Series(combine(parts).categorical())
+
+    return Rows(len(frame), list(headers), lambda name: typed(frame[headers[name]]), printed)

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import listing, quoted
 from corrtom._tables import views
+from corrtom._tables.columns import name_list
 from corrtom._tables.labels import answer_label, identifier
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -37,10 +39,10 @@ _OF_THE_MODEL = re.compile(r"\dbit|quant|gptq|awq|lora|reasoning|effort|think")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 _LONGEST_SETTING = 40
 # Runs that agree on every sample, with this many right and as many wrong, did not do so by luck.
-_TELLING = 10
+_FEWEST_MATCHES = 10
 
 
-class Sample(NamedTuple):
+class Response(NamedTuple):
     id: Hashable
     epoch: int
     # 1, 0 or NaN.
@@ -62,24 +64,24 @@ class Run:
     task: str
     model: str
     settings: Mapping[str, Any]
-    samples: list[Sample]
+    samples: list[Response]
 
     @cached_property
     def ids(self) -> frozenset[Hashable]:
         return frozenset(identifier(sample.id) for sample in self.samples)
 
     @cached_property
-    def marks(self) -> dict[Any, str]:
+    def outcomes(self) -> dict[Any, str]:
         # As text, so that NaN equals NaN.
         return {(sample.id, sample.epoch): str(sample.correct) for sample in self.samples}
 
     def repeats(self, other: "Run") -> bool:
         """Whether the other run has every one of these results."""
-        if not self.marks.items() <= other.marks.items():
+        if not self.outcomes.items() <= other.outcomes.items():
             return False
-        counts = Counter(self.marks.values())
+        counts = Counter(self.outcomes.values())
         ours, theirs = ({(s.id, s.epoch, s.output) for s in run.samples} for run in (self, other))
-        return min(counts["0.0"], counts["1.0"]) >= _TELLING or ours <= theirs
+        return min(counts["0.0"], counts["1.0"]) >= _FEWEST_MATCHES or ours <= theirs
 
 
 def settings_text(settings: Mapping[str, Any]) -> dict[str, str]:
@@ -89,9 +91,9 @@ def settings_text(settings: Mapping[str, Any]) -> dict[str, str]:
     return {key: x for key, x in texts.items() if not (key.startswith("load_in_") and x == "False")}
 
 
-def chosen(argument: str, found: Iterable[str], wanted: list[Any] | None, file: Path) -> str:
+def chosen(argument: str, found: Iterable[str], wanted: Any, file: Path) -> str:
     """The first wanted name that a log has or, if none is wanted, its only one."""
-    names = list(dict.fromkeys(found))
+    names, wanted = list(dict.fromkeys(found)), None if wanted is None else name_list(wanted)
     matches = names if wanted is None else [name for name in wanted if name in names][:1]
     if len(matches) != 1:
         cause = (
@@ -119,7 +121,7 @@ def correctness(value: Any, threshold: float | None, where: str) -> float:
             f"{where} has {kind} {quoted(value)}, which is neither right nor wrong. Pass "
             "threshold=, the least score that counts as right, or choose another measure."
         )
-    return float(score >= threshold)
+    return float(score >= checks.finite_number("threshold", threshold))
 
 
 def cluster_of(fields: Mapping[str, Any], name: str | None, where: str) -> Any:
@@ -139,8 +141,8 @@ def cluster_of(fields: Mapping[str, Any], name: str | None, where: str) -> Any:
 
 def named_apart(runs: list[Run]) -> list[Run]:
     """Runs under one model's name, renamed by the settings in which they differ."""
-    namesakes = _grouped(runs, "model")
-    return [replace(run, model=_full_name(run, namesakes[run.model,])) for run in runs]
+    same_model = _grouped(runs, "model")
+    return [replace(run, model=_full_name(run, same_model[run.model,])) for run in runs]
 
 
 def without_repeats(runs: list[Run]) -> tuple[list[Run], dict[str, int]]:
@@ -160,13 +162,17 @@ def without_repeats(runs: list[Run]) -> tuple[list[Run], dict[str, int]]:
     return [run for run in runs if run not in trials and run not in copies], remarks
 
 
+def has_invalid(runs: list[Run]) -> bool:
+    return any(sample.is_invalid for run in runs for sample in run.samples)
+
+
 def left_out(remark: str, runs: list[Any]) -> dict[str, int]:
     return {f"{remark} ({listing([run.file.name for run in runs], 3)})": len(runs)}
 
 
 def table_of(runs: list[Run], missing: str, cluster: str | None) -> ErrorTable:
     rows = [(run.task, run.model, run.name, *sample) for run in runs for sample in run.samples]
-    frame = pd.DataFrame(rows, columns=["task", "model", "run", *Sample._fields])
+    frame = pd.DataFrame(rows, columns=["task", "model", "run", *Response._fields])
     _check_same_questions(frame)
     kept = frame[["task", "id", "model", "run", "epoch", "correct"]]
     if frame.is_invalid.any():
@@ -200,14 +206,14 @@ def _grouped(runs: list[Run], *fields: str) -> dict[tuple[Any, ...], list[Run]]:
     return groups
 
 
-def _full_name(run: Run, namesakes: list[Run]) -> str:
-    rivals = [x for x in namesakes if x.task == run.task and not x.ids.isdisjoint(run.ids)]
+def _full_name(run: Run, same_model: list[Run]) -> str:
+    rivals = [x for x in same_model if x.task == run.task and not x.ids.isdisjoint(run.ids)]
     differing = [
         f"{key}={value}"
         for key, value in sorted(run.settings.items())
         if any(
             x.settings.get(key) != value
-            for x in (namesakes if _OF_THE_MODEL.search(key) else rivals)
+            for x in (same_model if _OF_THE_MODEL.search(key) else rivals)
         )
     ]
     return f"{run.model}@{','.join(differing)}" if differing else run.model

@@ -14,6 +14,9 @@ ROW_NAMES = frozenset({"", "rownames", "row.names", "unnamed:_0", "...1"})
 # The first level of the index of a frame joined from several files, and their names' column.
 FILE_LEVEL = "source file"
 FILE = "file"
+IDENTIFIERS = ("target", "reader", "model")
+OUTCOMES = ("error", "correct", "answer", "score")
+ROLES = (*IDENTIFIERS, "cluster", "error", "correct", "answer", "truth")
 
 
 def folded(name: object) -> str:
@@ -54,12 +57,20 @@ def assign_roles(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, lis
     for role, columns in roles.items():
         if not columns or (len(columns) > 1 and role not in ("target", "reader")):
             raise InputError(f"{role} must name one column; got {len(columns)}.")
-    claimed = {column for columns in roles.values() for column in columns}
+    claimed = claimed_columns(roles)
     free = [column for column in frame.columns if column not in claimed]
     for role in [role for role in named if role not in roles]:
         if (column := _match(free, role)) is not None:
             roles[role] = [column]
     return roles
+
+
+def claimed_columns(roles: Mapping[str, list[Hashable]]) -> set[Hashable]:
+    return {column for columns in roles.values() for column in columns}
+
+
+def row_names(frame: pd.DataFrame) -> list[Hashable]:
+    return [name for name in frame.columns[:1] if folded(name) in ROW_NAMES]
 
 
 def is_file_index(index: pd.Index) -> bool:

@@ -119,15 +119,15 @@ def counts_from_frame(
     if "cluster" in roles:
         na = MissingCodes.of(na_values)
         clusters = build.cluster_labels(frame[roles["cluster"][0]], targets, na)
-    spent: list[Hashable] = [*roles["wrong"], *roles["total"]]
-    spent += [names[0] for role, names in roles.items() if list(map(folded, names)) == [role]]
+    consumed: list[Hashable] = [*roles["wrong"], *roles["total"]]
+    consumed += [names[0] for role, names in roles.items() if list(map(folded, names)) == [role]]
     rows = ErrorTable(
         _target=targets,
         _wrong=wrongs,
         _total=totals,
         _model=models,
         _cluster=clusters,
-        _kept=build.kept_columns(frame.drop(columns=spent), {}, set(roles)),
+        _kept=build.kept_columns(frame.drop(columns=consumed), {}, set(roles)),
         _named=False,
         _headers=build.header_names(roles),
     )

@@ -112,15 +112,17 @@ def _is_closed_set(counts: Any) -> bool:
 
 
 def _near_misses(answer: Coded, truth: Coded) -> tuple[Hashable, ...]:
-    gists = pd.factorize(np.array([_gist(x) for x in (*answer.labels, *truth.labels)], object))[0]
-    of_answer = np.append(gists[: len(answer)], -1)
-    of_truth = gists[len(answer) :]
+    keys = pd.factorize(
+        np.array([_normalized(x) for x in (*answer.labels, *truth.labels)], object)
+    )[0]
+    of_answer = np.append(keys[: len(answer)], -1)
+    of_truth = keys[len(answer) :]
     is_near = np.zeros(len(answer), dtype=bool)
     is_near[answer.codes[of_answer[answer.codes] == of_truth[truth.codes]]] = True
     return tuple(answer.labels[is_near & ~answer.has(truth.labels)])
 
 
-def _gist(label: Hashable) -> str:
+def _normalized(label: Hashable) -> str:
     text = re.sub(r"(?<=\d),(?=\d{3})", "", str(label).casefold())
     # A sign, a decimal point and a fraction's bar are part of a number.
     return " ".join(sorted(re.findall(r"-?\d+(?:[./:]\d+)*|[^\W\d]+", text))) or text

@@ -20,7 +20,7 @@ NA_SPELLINGS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "nul
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(?:[.,]00?)?")
 # As R writes 100000.
 _EXPONENT = re.compile(r"[0-9](?:\.[0-9]+)?[eE]\+(?:0[0-9]|1[0-4])")
-_DECIMAL = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+DECIMAL = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 # Text that has a letter, and no space or plus sign, is its own identifier.
 _WORD = r"^[!-*,-~]*[A-Za-z][!-*,-~]*$"
 _PLAIN_NUMBER = r"^(0|-?[1-9][0-9]{0,17})$"
@@ -58,7 +58,7 @@ def answer_label(value: Any) -> Hashable:
     if not isinstance(label, str):
         return label
     # Beyond 15 digits, distinct answers could round to one float.
-    if _DECIMAL.fullmatch(label) and (len(label) <= 15 or repr(float(label)) == label):
+    if DECIMAL.fullmatch(label) and (len(label) <= 15 or repr(float(label)) == label):
         return identifier(float(label))
     return _BOOLEANS.get(label.lower(), label)
 

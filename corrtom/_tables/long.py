@@ -15,16 +15,14 @@ from corrtom._core.types import Columns
 from corrtom._core.wording import listing, quoted
 from corrtom._tables import build, inputs, table_checks, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
-from corrtom._tables.columns import all_names, assign_roles, folded, row_name
+from corrtom._tables.columns import IDENTIFIERS, OUTCOMES, all_names, assign_roles, folded, row_name
 from corrtom._tables.labels import Coded, answer_label, combine, encode
 from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
-from corrtom._tables.outcomes import Marking, Outcome, answer_outcome
+from corrtom._tables.outcomes import Outcome, Scoring, answer_outcome
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.wide import from_wide
 
-_OUTCOMES = ("error", "correct", "answer", "score")
-_IDENTIFIERS = ("target", "reader", "model")
 _Roles = dict[str, list[Hashable]]
 
 
@@ -104,19 +102,19 @@ def as_errors(
         return _from_other(data, passed, missing, na_values)
     with clock("Building the table"):
         rows = _Rows.of(inputs.as_frame(data), named)
-        marking = Marking.of(rows.kind, MissingCodes.of(na_values), threshold)
-        return _table(rows, marking, missing, duplicates)
+        scoring = Scoring.of(rows.kind, MissingCodes.of(na_values), threshold)
+        return _table(rows, scoring, missing, duplicates)
 
 
-def _table(rows: "_Rows", marking: Marking, missing: str, duplicates: str) -> ErrorTable:
+def _table(rows: "_Rows", scoring: Scoring, missing: str, duplicates: str) -> ErrorTable:
     n_given = len(rows.frame)
     if duplicates != "refuse":
         rows = rows.without_duplicates(duplicates)
     remarks = {build.DUPLICATES: n_given - len(rows.frame)}
     rows = rows.with_lists_as_samples()
-    table = build.scored(_unscored(rows, marking.na), _outcome(rows, marking), missing)
+    table = build.scored(_unscored(rows, scoring.na), _outcome(rows, scoring), missing)
     others = [name for name in table._kept if name not in rows.claimed]
-    return table_checks.doubted(views.with_remarks(table, remarks), others, marking.na)
+    return table_checks.checked(views.with_remarks(table, remarks), others, scoring.na)
 
 
 @dataclass(frozen=True)
@@ -125,13 +123,13 @@ class _Rows:
 
     frame: pd.DataFrame
     roles: _Roles
-    # Which of _OUTCOMES says right or wrong.
+    # Which of OUTCOMES says right or wrong.
     kind: str
     headers: Mapping[str, str]
     # Whether a model's repeated rows for a target are its samples.
     has_samples: bool
     # Columns that the table has no need to keep.
-    spent: frozenset[Hashable]
+    consumed: frozenset[Hashable]
 
     @classmethod
     def of(cls, frame: pd.DataFrame, named: Mapping[str, Any]) -> "_Rows":
@@ -144,12 +142,12 @@ class _Rows:
         if "target" not in roles:
             raise _no_column("target", frame)
         kind = _outcome_kind(roles, named, frame)
-        used = (*_IDENTIFIERS, "cluster", kind, *(["truth"] if kind == "answer" else []))
-        spent = _spent(roles, named, kind)
+        used = (*IDENTIFIERS, "cluster", kind, *(["truth"] if kind == "answer" else []))
+        consumed = _consumed(roles, named, kind)
         roles = {role: roles[role] for role in used if role in roles}
         is_sampled = named["target"] is not None and named["model"] is not None
         has_samples = is_sampled and "reader" not in roles
-        rows = cls(frame, roles, kind, build.header_names(roles), has_samples, spent)
+        rows = cls(frame, roles, kind, build.header_names(roles), has_samples, consumed)
         for role, given in values.items():
             layout = Layout(frame.index, rows.targets, roles["target"])
             rows = rows.with_column(role, lined_up(given, role, layout))
@@ -160,7 +158,7 @@ class _Rows:
         """The columns that name targets, readers and models."""
         return {
             name: build.complete_labels(self.frame[name], role)
-            for role in _IDENTIFIERS
+            for role in IDENTIFIERS
             for name in self.roles.get(role, [])
         }
 
@@ -186,7 +184,7 @@ class _Rows:
         name = f"the {role} given"
         frame = self.frame.assign(**{name: values})
         roles: _Roles = {**self.roles, role: [name]}
-        return replace(self, frame=frame, roles=roles, spent=self.spent | {name})
+        return replace(self, frame=frame, roles=roles, consumed=self.consumed | {name})
 
     def without_duplicates(self, keep: str) -> "_Rows":
         who = ("model", "reader") if self.roles.keys() & {"model", "reader"} else ("target",)
@@ -239,11 +237,11 @@ def _no_column(role: str, frame: pd.DataFrame) -> InputError:
 
 
 def _outcome_kind(roles: _Roles, named: Mapping[str, Any], frame: pd.DataFrame) -> str:
-    kinds = [kind for kind in _OUTCOMES if named.get(kind) is not None]
+    kinds = [kind for kind in OUTCOMES if named.get(kind) is not None]
     if named["truth"] is not None:
         kinds = list(dict.fromkeys([*kinds, "answer"]))
     if not kinds:
-        kinds = [kind for kind in _OUTCOMES if kind in roles]
+        kinds = [kind for kind in OUTCOMES if kind in roles]
         if len(kinds) > 1 and "truth" not in roles:
             kinds = [kind for kind in kinds if kind != "answer"]
         if kinds == ["error", "answer"] and _flags_match_answers(frame, roles):
@@ -264,19 +262,19 @@ def _outcome_kind(roles: _Roles, named: Mapping[str, Any], frame: pd.DataFrame) 
     return kinds[0]
 
 
-def _spent(roles: _Roles, named: Mapping[str, Any], kind: str) -> frozenset[Hashable]:
-    spent = {"score": [], "answer": ["answer", "truth"]}.get(kind, [kind])
+def _consumed(roles: _Roles, named: Mapping[str, Any], kind: str) -> frozenset[Hashable]:
+    consumed = {"score": [], "answer": ["answer", "truth"]}.get(kind, [kind])
     # An error column beside unnamed answers has been checked to repeat them.
     if kind == "answer" and named["answer"] is None and named["truth"] is None:
-        spent.append("error")
-    grouping = [name for role in (*_IDENTIFIERS, "cluster") for name in roles.get(role, [])]
-    return frozenset(name for role in spent for name in roles.get(role, [])).difference(grouping)
+        consumed.append("error")
+    grouping = [name for role in (*IDENTIFIERS, "cluster") for name in roles.get(role, [])]
+    return frozenset(name for role in consumed for name in roles.get(role, [])).difference(grouping)
 
 
 def _flags_match_answers(frame: pd.DataFrame, roles: _Roles) -> bool:
     """Whether `error` only repeats `answer` and `truth`, as it does in `to_frame()`."""
     try:
-        errors = Marking("error", MissingCodes.of(None)).errors(frame[roles["error"][0]])
+        errors = Scoring("error", MissingCodes.of(None)).errors(frame[roles["error"][0]])
         answer, truth = (encode(frame[roles[x][0]], answer_label) for x in ("answer", "truth"))
     except InputError:
         return False
@@ -284,15 +282,15 @@ def _flags_match_answers(frame: pd.DataFrame, roles: _Roles) -> bool:
     return np.array_equal(errors, is_wrong) and not answer.blank.any()
 
 
-def _outcome(rows: _Rows, marking: Marking) -> Outcome:
+def _outcome(rows: _Rows, scoring: Scoring) -> Outcome:
     if rows.kind != "answer":
-        return Outcome.of_errors(marking.errors(rows.column(rows.kind)))
+        return Outcome.of_errors(scoring.errors(rows.column(rows.kind)))
     answer = encode(rows.column("answer"), answer_label)
     if "truth" not in rows.roles:
-        return answer_outcome(answer, None, rows.targets, marking.na)
+        return answer_outcome(answer, None, rows.targets, scoring.na)
     column = rows.column("truth")
     truth = encode(column, answer_label)
-    return answer_outcome(answer, truth, rows.targets, marking.na, column.name)
+    return answer_outcome(answer, truth, rows.targets, scoring.na, column.name)
 
 
 def _unscored(rows: _Rows, na: MissingCodes) -> ErrorTable:
@@ -318,9 +316,9 @@ def _kept(rows: _Rows, clusters: Coded | None) -> pd.DataFrame:
     roles, sources = rows.roles, dict(rows.sources)
     if clusters is not None:
         sources[roles["cluster"][0]] = clusters
-    identifiers = [role for role in (*_IDENTIFIERS, "cluster") if role in roles]
+    identifiers = [role for role in (*IDENTIFIERS, "cluster") if role in roles]
     own_name = {role for role in identifiers if list(map(folded, roles[role])) == [role]}
-    kept = rows.frame.drop(columns=list(rows.spent))
+    kept = rows.frame.drop(columns=list(rows.consumed))
     kept = kept.rename(columns={roles[role][0]: role for role in own_name})
     sources |= {role: sources[roles[role][0]] for role in own_name}
     labels = ("answer", "truth") if rows.kind == "answer" else ()

@@ -38,7 +38,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Marking:
+class Scoring:
     """How cells say right or wrong: `kind` is "error", "correct", or "score" with a threshold."""
 
     kind: str
@@ -46,7 +46,7 @@ class Marking:
     threshold: float | None = None
 
     @classmethod
-    def of(cls, kind: str, na: MissingCodes, threshold: Any) -> "Marking":
+    def of(cls, kind: str, na: MissingCodes, threshold: Any) -> "Scoring":
         if kind == "score" and threshold is None:
             raise InputError("A score needs threshold=, the least score that counts as right.")
         if kind != "score" and threshold is not None:
@@ -94,7 +94,7 @@ def complete_flags(column: pd.Series) -> BoolArray:
     return np.array(errors, dtype=bool)[coded.codes]
 
 
-def is_mark(label: Any) -> bool:
+def is_flag(label: Any) -> bool:
     """Whether a label could say right or wrong."""
     return _error(label, "error") is not None
 

@@ -187,15 +187,15 @@ class _Binder(ast.NodeTransformer):
         if column.dtype.kind in "mM":
             return None
         try:
-            is_among, strangers = _matched(column, values)
+            is_among, mistyped = _matched(column, values)
         except TypeError:  # its cells are lists or objects
             return None
         if (printed := self.rows.printed(header)) is not None:
             is_among = is_among | _matched(printed, values)[0]
-        elif strangers:
+        elif mistyped:
             raise InputError(
                 f"The query compares {quoted(header)}, which holds {_kind(column.dropna().iloc[0])} "
-                f"({listing(column.dropna().unique()[:4])}), with {strangers[0]!r}, which no row "
+                f"({listing(column.dropna().unique()[:4])}), with {mistyped[0]!r}, which no row "
                 "could equal. Write the value as the column does, or find blanks with .isna()."
             )
         return is_among
@@ -251,10 +251,10 @@ def _matched(column: pd.Series, values: Iterable[Any]) -> tuple[BoolArray, list[
             is_wanted[position] |= bool(numbers) and answer_label(label) in numbers
         else:
             is_wanted[position] |= label in spelled
-    return np.array([*is_wanted, False])[codes], _strangers(absent, labels)
+    return np.array([*is_wanted, False])[codes], _mistyped(absent, labels)
 
 
-def _strangers(values: Iterable[Any], labels: list[Any]) -> list[Any]:
+def _mistyped(values: Iterable[Any], labels: list[Any]) -> list[Any]:
     kinds = set(map(_kind, labels))
     if kinds == {"text"}:
         numbers = [x for x in values if not isinstance(x, str)]

@@ -11,27 +11,28 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clocked
 from corrtom._core.types import BoolArray, Columns, IntArray
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import build, inputs, table_checks, unnamed_truth, views
+from corrtom._tables import build, inputs, table_checks, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import (
     FILE,
     FILE_LEVEL,
-    ROW_NAMES,
+    ROLES,
     all_names,
     assign_roles,
+    claimed_columns,
     find_column,
     folded,
     is_file_index,
     name_list,
     row_name,
+    row_names,
 )
 from corrtom._tables.labels import Coded, answer_label, combine, encode, identifier, stacked
 from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
-from corrtom._tables.outcomes import BLANK, Marking, Outcome, answer_outcome
+from corrtom._tables.outcomes import BLANK, Outcome, Scoring, answer_outcome
 from corrtom._tables.table import ErrorTable
 
-_ROLES = {"target", "reader", "model", "cluster", "error", "correct", "answer", "truth"}
 _NOT_A_READER = "If it is not a reader, pass it as target= or cluster=, or list the readers=."
 
 
@@ -84,29 +85,29 @@ def from_wide(
     checks.one_of("duplicates", duplicates, ("refuse", "first", "last"))
     if truth is not None and values != "answer":
         raise InputError(f"truth= applies to values='answer', not to values={values!r}.")
-    marking = Marking.of(values, MissingCodes.of(na_values), threshold)
+    scoring = Scoring.of(values, MissingCodes.of(na_values), threshold)
     given = _sheet(_as_frame(data), {"target": target, "truth": truth, "cluster": cluster}, readers)
     sheet = _with_lists_as_samples(_without_duplicates(given, duplicates), values)
     is_checked = readers is None and not isinstance(data, np.ndarray)
     seeks_truth = is_checked and values == "answer" and "truth" not in sheet.by_role
     if seeks_truth:
-        unnamed_truth.check_readers(sheet.cells)
+        table_checks.refuse_truth_as_reader(sheet.cells)
     if values == "answer":
         cells = _answers(
-            sheet, marking.na, missing, is_checked=readers is None and sheet.is_sampled is None
+            sheet, scoring.na, missing, is_checked=readers is None and sheet.is_sampled is None
         )
     else:
-        cells = _marks(sheet, marking, missing, _NOT_A_READER if is_checked else "")
-    table = _unscored(sheet, cells, models, marking.na)
+        cells = _flag_cells(sheet, scoring, missing, _NOT_A_READER if is_checked else "")
+    table = _unscored(sheet, cells, models, scoring.na)
     answered = views.readers_or_samples(table, "").spread(~cells.outcome.blank)
     table = build.scored(table, cells.outcome, missing, sheet.n_asked - len(cells.rows))
     table = views.with_remarks(table, {build.DUPLICATES: len(given.cells) - len(sheet.cells)})
     if seeks_truth and table._named:
         table = table_checks.warned(
-            table, list(unnamed_truth.among_readers(answered, len(sheet.cells)))
+            table, list(table_checks.truth_among_readers(answered, len(sheet.cells)))
         )
     others = [name for name in table._kept if name not in table._headers.values()]
-    return table_checks.doubted(table, others, marking.na)
+    return table_checks.checked(table, others, scoring.na)
 
 
 class _Sheet(NamedTuple):
@@ -147,21 +148,20 @@ def _sheet(frame: pd.DataFrame, named: Mapping[str, Any], readers: Any) -> _Shee
     names, values = split_values(frame, named)
     frame = inputs.flattened(frame, all_names([*names.values(), readers]))
     roles = assign_roles(frame, names)
-    row_names = [name for name in frame.columns[:1] if folded(name) in ROW_NAMES]
-    reserved = {*row_names, *(name for names in roles.values() for name in names)}
+    reserved = {*row_names(frame), *claimed_columns(roles)}
     # The column that a Series was made from is no reader.
     sources = [*values, *(x.name for x in values.values() if isinstance(x, pd.Series))]
     reserved |= {name for name in frame if folded(name) in sources or name in sources}
     columns = _reader_columns(frame, readers, reserved)
 
-    headers = roles.get("target", row_names)
+    headers = roles.get("target", row_names(frame))
     parts = [frame[name] for name in headers] or [_index_column(frame)]
     targets = combine([build.complete_labels(column, "target") for column in parts])
     layout = Layout(frame.index, targets, headers)
     by_role = {role: frame[names[0]] for role, names in roles.items() if role != "target"}
     by_role |= {role: lined_up(given, role, layout) for role, given in values.items()}
     own = [names[0] for role, names in roles.items() if list(map(folded, names)) == [role]]
-    others = frame.drop(columns=[*columns, *row_names, *own])
+    others = frame.drop(columns=[*columns, *row_names(frame), *own])
     return _Sheet(frame[columns], others, targets, by_role, build.header_names(roles))
 
 
@@ -209,38 +209,33 @@ def _unscored(sheet: _Sheet, cells: _Cells, models: Any, na: MissingCodes) -> Er
         if models is not None:
             raise InputError("Each column of lists is a model already, so models= does not apply.")
         models = {name: name[0] for name in columns}
-    clusters = None
-    if "cluster" in sheet.by_role:
-        clusters = build.cluster_labels(sheet.by_role["cluster"], sheet.targets, na).take(
-            cells.rows
-        )
+    column = sheet.by_role.get("cluster")
+    clusters = None if column is None else build.cluster_labels(column, sheet.targets, na)
     return ErrorTable(
         _target=sheet.targets.spread(cells.rows),
         _wrong=np.zeros(len(cells.rows), np.int8),
         _reader=names.spread(cells.readers),
         _model=None if models is None else _models(models, names).take(cells.readers),
         _named=sheet.is_sampled is None,
-        _cluster=clusters,
-        _kept=build.kept_columns(sheet.others, {}, _ROLES).take(cells.rows).reset_index(drop=True),
+        _cluster=None if clusters is None else clusters.take(cells.rows),
+        _kept=build.kept_columns(sheet.others, {}, set(ROLES))
+        .take(cells.rows)
+        .reset_index(drop=True),
         _headers=sheet.headers,
     )
 
 
 def _as_frame(data: Any) -> pd.DataFrame:
-    if inputs.is_foreign(data) or inputs.is_records(data):
+    if inputs.is_foreign(data) or inputs.is_records(data) or isinstance(data, Mapping):
         data = inputs.as_frame(data)
-    if not isinstance(data, pd.DataFrame | Mapping | np.ndarray | list | tuple):
+    if not isinstance(data, pd.DataFrame | np.ndarray | list | tuple):
         raise InputError(f"Expected a frame or a 2-D array; got {type(data).__name__}.")
     try:
-        shape = data.shape if hasattr(data, "shape") else None
-        if shape is None and not isinstance(data, Mapping):
-            shape = np.shape(data)
-        if shape is not None and len(shape) != 2:
+        if len(shape := np.shape(data)) != 2:
             raise ValueError(f"its shape is {shape}")
     except ValueError as error:
         raise InputError(f"Expected a row per target and a column per reader ({error}).") from None
-    if shape is not None:
-        check_size(shape[0] * shape[1])
+    check_size(shape[0] * shape[1])
     frame = inputs.as_frame(data)
     if frame.empty:
         raise InputError("The table has no rows or no columns.")
@@ -265,8 +260,8 @@ def _reader_columns(frame: pd.DataFrame, readers: Any, reserved: set[Hashable]) 
     return list(dict.fromkeys(columns))
 
 
-def _marks(sheet: _Sheet, marking: Marking, missing: str, remedy: str) -> _Cells:
-    errors = np.column_stack([marking.errors(column, remedy) for _, column in sheet.cells.items()])
+def _flag_cells(sheet: _Sheet, scoring: Scoring, missing: str, remedy: str) -> _Cells:
+    errors = np.column_stack([scoring.errors(column, remedy) for _, column in sheet.cells.items()])
     rows, readers = sheet.to_store(errors != BLANK, missing)
     return _Cells(rows, readers, Outcome.of_errors(errors[rows, readers]))
 
