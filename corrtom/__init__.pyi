@@ -63,6 +63,8 @@ from ._teams.n_eff import joint_failure as joint_failure
 from ._teams.n_eff import n_eff as n_eff
 from ._teams.pass_at_k import pass_at_k as pass_at_k
 from ._teams.redundancy_curve import redundancy_curve as redundancy_curve
+from ._theory.association import is_associated as is_associated
+from ._theory.association import is_mtp2 as is_mtp2
 from ._theory.benefits import as_benefit as as_benefit
 from ._theory.benefits import mobius as mobius
 from ._theory.benefits import modularity as modularity
@@ -70,8 +72,6 @@ from ._theory.benefits import unit_benefit as unit_benefit
 from ._theory.bounds import benefit_bounds as benefit_bounds
 from ._theory.counts import count_benefit as count_benefit
 from ._theory.counts import count_law as count_law
-from ._theory.dependence import is_associated as is_associated
-from ._theory.dependence import is_mtp2 as is_mtp2
 from ._theory.laws import empirical_law as empirical_law
 from ._theory.laws import expected_benefit as expected_benefit
 from ._theory.laws import independent_law as independent_law

@@ -1,7 +1,7 @@
 """What a module's error rates prove about its benefit."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,15 +10,31 @@ from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
-from corrtom._core.wording import facts_text, interval, listing, number, paragraph, sample_text
+from corrtom._core.wording import (
+    estimate_text,
+    facts_text,
+    listing,
+    number,
+    paragraph,
+    sample_text,
+    span,
+)
 from corrtom._intervals.resampling import Resampling
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._theory.benefits import checked_benefit, degree_of, mean_by_load
-from corrtom._theory.counts import CountBenefit, CountLaw
+from corrtom._theory.counts import CountBenefit, CountLaw, values_of
+from corrtom._theory.episodes import Episodes
 from corrtom._theory.laws import left_out_notes, matched
-from corrtom._theory.measured import Measured
-from corrtom._theory.programme import GREATEST, LEAST, MAX_BELIEFS, Solver, Task, extreme_between
+from corrtom._theory.programme import (
+    GREATEST,
+    LEAST,
+    MAX_BELIEFS,
+    Extreme,
+    Programme,
+    Solver,
+    extreme_between,
+)
 
 
 class BenefitBounds(Result):
@@ -57,10 +73,9 @@ class BenefitBounds(Result):
         )
 
     def _text(self) -> list[str]:
-        facts = {"range": f"{number(self.lower)} to {number(self.upper)}"}
+        facts = {"range": span(self.lower, self.upper)}
         if self.n_targets:
-            limits = interval(self.conf_low, self.conf_high, self.confidence_level)
-            facts["this module"] = f"{number(self.estimate)} ({limits})"
+            facts["this module"] = estimate_text(self)
             facts["targets"] = sample_text(self.n_targets, self.n_clusters)
             if self._beliefs:
                 facts["beliefs"] = f"{listing(self._beliefs, MAX_BELIEFS)}, in that order"
@@ -80,11 +95,6 @@ class BenefitBounds(Result):
             facts_text(facts),
             paragraph(f"{self._meaning()} {caveat}"),
         ]
-
-
-class _End(NamedTuple):
-    benefit: float
-    law: FloatArray
 
 
 def benefit_bounds(
@@ -134,10 +144,10 @@ def benefit_bounds(
         return _of_table(checked_benefit(benefit, MAX_BELIEFS), as_errors(law), order, settings)
     pair = matched(benefit, law, MAX_BELIEFS)
     order = checks.whole_number("order", order, 1, len(pair.error_rates))
-    estimate, probabilities = pair.expected(), pair.probabilities
-    least = greatest = _End(estimate, probabilities)
+    estimate, probabilities = pair.expected(), values_of(pair.law)
+    least = greatest = Extreme(estimate, probabilities)
     if degree_of(pair.benefit) > order:
-        least, greatest = _sharp_ends(Task.of(pair.benefit, order), probabilities)
+        least, greatest = _sharp_ends(Programme.of(pair.benefit, order), probabilities)
     return BenefitBounds(**_fields(pair.benefit, estimate, least, greatest), order=order)
 
 
@@ -147,58 +157,58 @@ def _is_table(law: Any) -> bool:
     return isinstance(law, ErrorTable | pd.DataFrame) or len(getattr(law, "shape", ())) == 2
 
 
-def _sharp_ends(task: Task, law: FloatArray) -> tuple[_End, _End]:
-    magnification = 1 / max(float(law[law > 0].min()), 1e-4)
-    least = Solver(task, LEAST).extreme(law, magnification)
-    greatest = Solver(task, GREATEST).extreme(law, magnification)
+def _sharp_ends(programme: Programme, law: FloatArray) -> tuple[Extreme, Extreme]:
+    scaling = 1 / max(float(law[law > 0].min()), 1e-4)
+    least = Solver(programme, LEAST).extreme(law, scaling)
+    greatest = Solver(programme, GREATEST).extreme(law, scaling)
     # A bound within rounding of zero proves nothing positive.
     lower = 0.0 if 0 < least.benefit <= least.error else least.benefit
-    return _End(lower, least.law), _End(greatest.benefit, greatest.law)
+    return Extreme(lower, least.law), greatest
 
 
 def _of_table(
     benefit: FloatArray | CountBenefit, table: ErrorTable, order: int, settings: Resampling
 ) -> BenefitBounds:
     order = checks.whole_number("order", order, 1, len(mean_by_load(benefit)) - 1)
-    values = benefit.values if isinstance(benefit, CountBenefit) else benefit
-    measured = Measured.of(table, benefit)
-    law = np.bincount(measured.outcome, minlength=len(values)) / len(measured.outcome)
+    values = values_of(benefit)
+    episodes = Episodes.of(table, benefit)
+    law = np.bincount(episodes.outcome, minlength=len(values)) / len(episodes.outcome)
     estimate = math.fsum(values * law)
-    low, high = measured.interval(values, settings)
+    low, high = episodes.interval(values, settings)
     low, high = min(low, estimate), max(high, estimate)
     least = _mixed_toward(values, law, int(values.argmin()), low)
     greatest = _mixed_toward(values, law, int(values.argmax()), high)
     if degree_of(benefit) > order:
-        limits = measured.limits(Task.of(benefit, order), settings.tail)
+        limits = episodes.limits(Programme.of(benefit, order), settings.tail)
         worst, best = (extreme_between(values, *limits, sense) for sense in (LEAST, GREATEST))
-        least = min(least, _End(worst.benefit, worst.law), key=lambda end: end.benefit)
-        greatest = max(greatest, _End(best.benefit, best.law), key=lambda end: end.benefit)
+        least = min(least, worst, key=lambda end: end.benefit)
+        greatest = max(greatest, best, key=lambda end: end.benefit)
     return BenefitBounds(
         **_fields(benefit, estimate, least, greatest),
         order=order,
         conf_low=low,
         conf_high=high,
-        n_targets=len(measured.outcome),
-        n_clusters=len(measured.sizes),
+        n_targets=len(episodes.outcome),
+        n_clusters=len(episodes.sizes),
         confidence_level=settings.confidence_level,
         _beliefs=() if isinstance(benefit, CountBenefit) else table.readers,
-        notes=left_out_notes(table, len(measured.outcome)),
+        notes=left_out_notes(table, len(episodes.outcome)),
     )
 
 
-def _mixed_toward(values: FloatArray, law: FloatArray, outcome: int, benefit: float) -> _End:
+def _mixed_toward(values: FloatArray, law: FloatArray, outcome: int, benefit: float) -> Extreme:
     """The law with as much more of one outcome as gives it this benefit."""
     room = values[outcome] - values @ law
     share = float(np.clip((benefit - values @ law) / room, 0, 1)) if room else 0.0
     mixed = (1 - share) * law
     mixed[outcome] += share
-    return _End(benefit, mixed)
+    return Extreme(benefit, mixed)
 
 
 def _fields(
-    benefit: FloatArray | CountBenefit, estimate: float, least: _End, greatest: _End
+    benefit: FloatArray | CountBenefit, estimate: float, least: Extreme, greatest: Extreme
 ) -> dict[str, Any]:
-    def as_law(end: _End) -> FloatArray | CountLaw:
+    def as_law(end: Extreme) -> FloatArray | CountLaw:
         if isinstance(benefit, CountBenefit):
             return CountLaw(probabilities=end.law.copy(), n_beliefs=benefit.n_beliefs)
         return end.law

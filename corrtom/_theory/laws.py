@@ -17,7 +17,7 @@ from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._theory.benefits import belief_masks, benefit_array
-from corrtom._theory.counts import CountBenefit, CountLaw, binomial
+from corrtom._theory.counts import CountBenefit, CountLaw, binomial, values_of
 from corrtom._theory.patterns import (
     MAX_BELIEFS,
     as_flags,
@@ -116,19 +116,11 @@ def expected_benefit(benefit: Any, law: Any) -> float:
 
 
 @dataclass(frozen=True)
-class Matched:
+class BenefitAndLaw:
     """A benefit and a law on the same beliefs: both by the number wrong, or both by pattern."""
 
     benefit: FloatArray | CountBenefit
     law: FloatArray | CountLaw
-
-    @property
-    def values(self) -> FloatArray:
-        return self.benefit.values if isinstance(self.benefit, CountBenefit) else self.benefit
-
-    @property
-    def probabilities(self) -> FloatArray:
-        return self.law.probabilities if isinstance(self.law, CountLaw) else self.law
 
     @property
     def error_rates(self) -> FloatArray:
@@ -137,19 +129,21 @@ class Matched:
         return np.minimum([wrong.sum() for _, wrong in halves(self.law)], 1)
 
     def expected(self) -> float:
-        return math.fsum(self.values * self.probabilities)
+        return math.fsum(values_of(self.benefit) * values_of(self.law))
 
     def if_independent(self) -> float:
         """The mean benefit under independent errors at the same rates."""
         if isinstance(self.law, CountLaw):
-            return math.fsum(self.values * binomial(self.law.n_beliefs, self.law._error_rate))
-        return math.fsum(self.values * independent_law(self.error_rates))
+            return math.fsum(
+                values_of(self.benefit) * binomial(self.law.n_beliefs, self.law._error_rate)
+            )
+        return math.fsum(values_of(self.benefit) * independent_law(self.error_rates))
 
 
-def matched(benefit: Any, law: Any, limit: int = MAX_BELIEFS) -> Matched:
+def matched(benefit: Any, law: Any, limit: int = MAX_BELIEFS) -> BenefitAndLaw:
     if isinstance(benefit, CountBenefit) and isinstance(law, CountLaw):
         check_same_beliefs(benefit.n_beliefs, law.n_beliefs)
-        return Matched(benefit, law)
+        return BenefitAndLaw(benefit, law)
     if isinstance(benefit, CountBenefit) and benefit.n_beliefs > limit:
         raise InputError(
             f"A count_benefit of over {limit} beliefs needs its law by count too. Pass "
@@ -158,7 +152,7 @@ def matched(benefit: Any, law: Any, limit: int = MAX_BELIEFS) -> Matched:
         )
     values, probabilities = benefit_array(benefit, limit), law_array(law, limit)
     check_same_beliefs(n_beliefs_of(values), n_beliefs_of(probabilities))
-    return Matched(values, probabilities)
+    return BenefitAndLaw(values, probabilities)
 
 
 def law_array(law: Any, limit: int = MAX_BELIEFS) -> FloatArray:

@@ -32,25 +32,25 @@ _HIGHS_OPTIONS = {
 
 
 @dataclass(frozen=True)
-class Task:
+class Programme:
     """A benefit over patterns or counts, and the rows that give a law's rates up to some order."""
 
     values: FloatArray
     rates: Any
-    # values = fixed @ rates + free
-    fixed: FloatArray
-    free: FloatArray
+    # values = low_terms @ rates + high_terms
+    low_terms: FloatArray
+    high_terms: FloatArray
     order: int
     n_beliefs: int
     is_counted: bool
 
     @classmethod
-    def of(cls, benefit: FloatArray | CountBenefit, order: int) -> "Task":
+    def of(cls, benefit: FloatArray | CountBenefit, order: int) -> "Programme":
         if isinstance(benefit, CountBenefit):
             values, count = benefit.values, benefit.n_beliefs
             basis = polynomial_basis(count, order)
-            fixed = basis @ values
-            return cls(values, basis, fixed, values - fixed @ basis, order, count, True)
+            low = basis @ values
+            return cls(values, basis, low, values - low @ basis, order, count, True)
         count = check_n_beliefs(n_beliefs_of(benefit), MAX_BELIEFS)
         if (n_rates := sum(math.comb(count, size) for size in range(order + 1))) > MAX_RATES:
             raise InputError(
@@ -70,7 +70,7 @@ class Task:
         wrong = np.arange(self.n_beliefs + 1)
         return ((1 - accuracy) ** wrong * accuracy ** wrong[::-1])[loads(self.n_beliefs)]
 
-    def magnification(self, accuracy: float) -> float:
+    def scaling(self, accuracy: float) -> float:
         """How much to enlarge probabilities, so that the rarest rate clears solver tolerances."""
         return 1 / max(min(accuracy, 1 - accuracy) ** self.order, 1e-5)
 
@@ -80,43 +80,47 @@ class Extreme:
     benefit: float
     law: FloatArray
     # A bound on how far `benefit` is from that of a law with exactly the rates asked for.
-    error: float
+    error: float = 0.0
 
 
 class Solver:
     """One side of the programme, kept between solves: only the rates change."""
 
-    def __init__(self, task: Task, sense: int) -> None:
-        self._task = task
-        self._scale = float(np.abs(task.free).max()) or 1.0
-        self._cost = sense * task.free / self._scale
-        self._columns = task.rates.T
+    def __init__(self, programme: Programme, sense: int) -> None:
+        self._programme = programme
+        self._scale = float(np.abs(programme.high_terms).max()) or 1.0
+        self._cost = sense * programme.high_terms / self._scale
+        self._columns = programme.rates.T
         self._method: Any
-        if task.is_counted or task.n_beliefs < _WORTH_COMPILING:
-            self._method = _Highs(self._cost, task.rates)
+        if programme.is_counted or programme.n_beliefs < _WORTH_COMPILING:
+            self._method = _Highs(self._cost, programme.rates)
         else:
             from corrtom._theory.simplex import PatternSimplex
 
-            sets = np.flatnonzero(loads(task.n_beliefs) <= task.order)
+            sets = np.flatnonzero(loads(programme.n_beliefs) <= programme.order)
             self._method = PatternSimplex(self._cost, sets)
 
     @np.errstate(invalid="ignore", over="ignore")
-    def extreme(self, like: FloatArray, magnification: float = 1.0) -> Extreme:
+    def extreme(self, like: FloatArray, scaling: float = 1.0) -> Extreme:
         """The best or worst law with the same rates as `like`, checked by duality."""
-        task, rates = self._task, self._task.rates @ like
+        programme, rates = self._programme, self._programme.rates @ like
         for _ in range(2):
-            law, prices = self._method.solve(magnification * rates)
-            law = np.maximum(law, 0) / magnification
-            miss = np.abs(task.rates @ law - rates)
+            law, duals = self._method.solve(scaling * rates)
+            law = np.maximum(law, 0) / scaling
+            residual = np.abs(programme.rates @ law - rates)
             # Whatever the solver did, no law with these rates can cost less than this.
-            floor = prices @ rates + (self._cost - self._columns @ prices).min()
-            gap = abs(self._cost @ law - floor) + np.abs(prices) @ miss + miss.max()
+            dual_bound = duals @ rates + (self._cost - self._columns @ duals).min()
+            gap = abs(self._cost @ law - dual_bound) + np.abs(duals) @ residual + residual.max()
             if gap <= _WIDEST_GAP:
-                benefit = task.fixed @ rates + task.free @ law
-                rounding = 8 * np.spacing(np.abs(task.values).max())
-                error = (np.abs(task.fixed) + self._scale * np.abs(prices)) @ miss + rounding
+                benefit = programme.low_terms @ rates + programme.high_terms @ law
+                rounding = 8 * np.spacing(np.abs(programme.values).max())
+                error = (
+                    np.abs(programme.low_terms) + self._scale * np.abs(duals)
+                ) @ residual + rounding
                 return Extreme(float(benefit), law, float(error))
-            self._method = _Highs(self._cost, task.rates)  # a worn basis is the usual cause
+            self._method = _Highs(
+                self._cost, programme.rates
+            )  # rounding in an old basis is the usual cause
         raise _failure(gap)
 
 
@@ -126,14 +130,14 @@ def extreme_between(
     """The best or worst law whose rows' means lie between limits, checked by duality."""
     scale = float(np.abs(values).max()) or 1.0
     cost = sense * values / scale
-    law, prices = _Highs(cost, rows).solve_between(low, high)
+    law, duals = _Highs(cost, rows).solve(low, high)
     law = np.maximum(law, 0)
-    miss = np.maximum(low - rows @ law, rows @ law - high).max()
-    floor = np.minimum(prices * low, prices * high).sum() + (cost - rows.T @ prices).min()
-    gap = abs(cost @ law - floor) + max(miss, 0)
+    residual = np.maximum(low - rows @ law, rows @ law - high).max()
+    dual_bound = np.minimum(duals * low, duals * high).sum() + (cost - rows.T @ duals).min()
+    gap = abs(cost @ law - dual_bound) + max(residual, 0)
     if not gap <= _WIDEST_GAP:
         raise _failure(gap)
-    return Extreme(float(sense * scale * floor), law, float(scale * gap))
+    return Extreme(float(sense * scale * dual_bound), law, float(scale * gap))
 
 
 def _failure(gap: float) -> SolverError:
@@ -157,10 +161,8 @@ class _Highs:
         zeros = np.zeros(n_rows)
         self._model.addRows(n_rows, zeros, zeros, rows.nnz, rows.indptr, rows.indices, rows.data)
 
-    def solve(self, rates: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self.solve_between(rates, rates)
-
-    def solve_between(self, low: FloatArray, high: FloatArray) -> tuple[FloatArray, FloatArray]:
+    def solve(self, low: FloatArray, high: Any = None) -> tuple[FloatArray, FloatArray]:
+        high = low if high is None else high
         self._model.changeRowsBounds(len(low), np.arange(len(low)), low, high)
         with clock("Solving"):
             self._model.run()

@@ -14,7 +14,7 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import label_text, paragraph, table_text
 from corrtom._intervals.resampling import Resampling, design_effect, intervals
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
@@ -33,19 +33,6 @@ class _Part(NamedTuple):
     upper: float
     premises_hold: bool
     conclusion_holds: bool | None
-
-
-class _Loads(NamedTuple):
-    targets: FloatArray
-    # A column for each number of a team's members that may be wrong.
-    with_load: FloatArray
-
-
-class _AllWrong(NamedTuple):
-    targets: FloatArray
-    mixed: FloatArray
-    # A column for each model.
-    clones: FloatArray
 
 
 class Prop3Check(Result):
@@ -119,7 +106,7 @@ def prop3_check(
         for (label,), group in groups
         if group.n_targets and views.counts(group).total.max() >= size
     }
-    settings = _shared_among(settings, 1 + len(clones))
+    settings = _bonferroni(settings, 1 + len(clones))
     whole, notes = _part_a(table, size, None, settings)
     rows = [_part_a(group, size, label, settings)[0] for label, group in clones.items()]
     try:
@@ -138,8 +125,7 @@ def prop3_check(
     )
 
 
-def _shared_among(settings: Resampling, n_checks: int) -> Resampling:
-    """Bonferroni's level for each of several checks."""
+def _bonferroni(settings: Resampling, n_checks: int) -> Resampling:
     return replace(settings, confidence_level=1 - (1 - settings.confidence_level) / n_checks)
 
 
@@ -166,7 +152,7 @@ def _part_a(
     if math.isnan(estimate):
         note = undefined(f"{_quantity('a', model)} is undefined: all answers are right, or wrong.")
         return _Part("a", model, estimate, 1, n, False, None), (note,)
-    convexity = intervals(_convexity(teams), _shared_among(settings, n - 1))
+    convexity = intervals(_convexity(teams), _bonferroni(settings, n - 1))
     is_contradicted = bool(np.any(convexity.high < -_ROUNDING))
     # A team is never all wrong more often than one member is, so no table gives less than 1.
     is_beyond = estimate > n + _ROUNDING and intervals(sums, settings).low[0] > n + _ROUNDING
@@ -181,14 +167,13 @@ def _convexity(teams: Teams) -> Sums:
     exactly = -np.diff([*at_least, np.zeros(len(wrong))], axis=0)
     ways = special.comb(n, np.arange(n + 1))
 
-    def convexity(totals: _Loads) -> list[FloatArray]:
-        chance = totals.with_load / totals.targets[:, None] / ways
+    def convexity(totals: Totals) -> list[FloatArray]:
+        chance = totals.with_load / totals.n[:, None] / ways
         return [chance[:, :-2] * chance[:, 2:] - chance[:, 1:-1] ** 2]
 
-    totals = cluster_totals(teams.clusters.codes, list(exactly))
-    size = design_effect(teams.clusters.codes, wrong / total)
-    one_of_each = _Loads(np.full(n + 1, size), size * np.eye(n + 1))
-    return Sums.of(_Loads(totals[:, 0], totals[:, 1:]), convexity, (one_of_each, 0.5))
+    clusters = teams.clusters.codes
+    one_of_each = Unseen(design_effect(clusters, wrong / total), with_load=np.eye(n + 1))
+    return Sums.by_cluster(clusters, {"with_load": exactly.T}, convexity, one_of_each)
 
 
 def _part_b(table: ErrorTable, n: int, clones: list[_Part], settings: Resampling) -> _Part:
@@ -215,15 +200,13 @@ def _mixed_and_bound(table: ErrorTable, n: int, models: list[Any]) -> Sums:
     clones = np.empty((len(models), len(targets)))
     clones[cells.source.take(is_used).codes, row] = rule.among(wrong, total)
 
-    def statistics(totals: _AllWrong) -> list[FloatArray]:
-        roots = (totals.clones.T / totals.targets) ** (1 / n)
+    def statistics(totals: Totals) -> list[FloatArray]:
+        roots = (totals.clones.T / totals.n) ** (1 / n)
         bound = rule.unequal(roots, np.zeros(len(models), dtype=np.intp))[0]
-        mixed = totals.mixed / totals.targets
+        mixed = totals.mixed / totals.n
         return [mixed, bound, mixed - bound]
 
     cluster = pd.factorize(views.clusters(table).codes[targets])[0]
-    totals = cluster_totals(cluster, [mixed, *clones])
     # A clone team never seen all wrong would make the bound zero, so each gets one unseen failure.
-    size = np.full(len(models), design_effect(cluster, mixed))
-    unseen = _AllWrong(size, np.zeros(len(models)), np.diag(size))
-    return Sums.of(_AllWrong(totals[:, 0], totals[:, 1], totals[:, 2:]), statistics, (unseen, 1.0))
+    unseen = Unseen(design_effect(cluster, mixed), 1.0, clones=np.eye(len(models)))
+    return Sums.by_cluster(cluster, {"mixed": mixed, "clones": clones.T}, statistics, unseen)

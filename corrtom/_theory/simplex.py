@@ -29,14 +29,14 @@ class PatternSimplex:
         self._inverse = np.eye(len(sets))
 
     def solve(self, rates: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The law and the prices of the rates."""
+        """The law and the rates' dual values."""
         _pivot_until_feasible(rates, self._sets, self._basis, self._inverse, self._reduced)
         is_real = self._basis >= 0
         law = np.zeros(len(self._cost))
         law[self._basis[is_real]] = (self._inverse @ rates)[is_real]
-        prices = np.where(is_real, self._cost[self._basis], 0) @ self._inverse
-        prices[0] += self._shift
-        return law, prices
+        duals = np.where(is_real, self._cost[self._basis], 0) @ self._inverse
+        duals[0] += self._shift
+        return law, duals
 
 
 @compiled(fastmath={"reassoc", "contract"})

@@ -1,5 +1,6 @@
 """The paper's numerical check of Theorem 2 on random tasks."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import facts_text, paragraph
 from corrtom._theory.patterns import joint_rates, loads, subset_sums
-from corrtom._theory.programme import GREATEST, LEAST, Solver, Task
+from corrtom._theory.programme import GREATEST, LEAST, Programme, Solver
 from corrtom._theory.theorem2 import Witness, thm2_check
 
 _ACCURACIES = np.arange(1, 20) / 20
@@ -104,11 +105,11 @@ def _random_task(n_beliefs: int, degree: int, rng: np.random.Generator) -> Float
 
 
 def _widest_gap(benefit: FloatArray, order: int) -> float:
-    reduced = Task.of(benefit, order)
+    reduced = Programme.of(benefit, order)
     # Removing the low-order terms first, as thm2_check does, would assume what is being checked.
-    task = Task(**{**vars(reduced), "fixed": 0 * reduced.fixed, "free": benefit})
-    least, greatest = Solver(task, LEAST), Solver(task, GREATEST)
-    laws = map(task.independent, _ACCURACIES)
+    whole = replace(reduced, low_terms=0 * reduced.low_terms, high_terms=benefit)
+    least, greatest = Solver(whole, LEAST), Solver(whole, GREATEST)
+    laws = map(whole.independent, _ACCURACIES)
     return max(greatest.extreme(law).benefit - least.extreme(law).benefit for law in laws)
 
 

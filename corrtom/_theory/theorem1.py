@@ -12,6 +12,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import facts_text, number, paragraph
+from corrtom._theory.association import associated
 from corrtom._theory.benefits import (
     Modularity,
     checked_benefit,
@@ -19,9 +20,8 @@ from corrtom._theory.benefits import (
     modularity,
     tolerance,
 )
-from corrtom._theory.counts import CountBenefit, binomial
-from corrtom._theory.dependence import associated
-from corrtom._theory.laws import Matched, matched
+from corrtom._theory.counts import CountBenefit, binomial, values_of
+from corrtom._theory.laws import BenefitAndLaw, matched
 from corrtom._theory.theorem2 import sign_changes
 
 _Ranges = tuple[tuple[float, float], ...]
@@ -121,9 +121,9 @@ def thm1_check(benefit: Any, law: Any) -> Thm1Check:
     """
     pair = matched(benefit, law)
     expected, independent = pair.expected(), pair.if_independent()
-    gain = expected - independent
+    gain, rounding = expected - independent, tolerance(values_of(pair.benefit))
     return Thm1Check(
-        **_verdicts(modularity(pair.benefit), associated(pair.law), gain, tolerance(pair.values)),
+        **_verdicts(modularity(pair.benefit), associated(pair.law), gain, rounding),
         estimate=gain,
         expected=expected,
         independent=independent,
@@ -159,7 +159,7 @@ def cor1_check(benefit: Any, law_at_accuracy: Callable[[float], Any]) -> Cor1Che
     if not callable(law_at_accuracy):
         raise InputError("law_at_accuracy must be a function from an accuracy to an error law.")
 
-    def at(accuracy: float) -> Matched:
+    def at(accuracy: float) -> BenefitAndLaw:
         return _at_accuracy(checked, law_at_accuracy(float(accuracy)), accuracy)
 
     def dependent(accuracy: float) -> float:
@@ -168,21 +168,21 @@ def cor1_check(benefit: Any, law_at_accuracy: Callable[[float], Any]) -> Cor1Che
     def independent(accuracy: float) -> float:
         return math.fsum(by_load * binomial(len(by_load) - 1, 1 - accuracy))
 
-    threshold, bar = _threshold(dependent), _threshold(independent)
-    edges = sorted({0.0, bar, 1.0, *sign_changes(np.vectorize(dependent))})
+    threshold, cutoff = _threshold(dependent), _threshold(independent)
+    edges = sorted({0.0, cutoff, 1.0, *sign_changes(np.vectorize(dependent))})
     spans = [span for span in itertools.pairwise(edges) if span[1] - span[0] > 1e-9]
     answers = {associated(at(accuracy).law) for accuracy in np.arange(1, 20) / 20}
     is_associated = False if False in answers else None if None in answers else True
     return Cor1Check(
-        **_verdicts(modularity(checked), is_associated, bar - threshold, 1e-8),
+        **_verdicts(modularity(checked), is_associated, cutoff - threshold, 1e-8),
         threshold=threshold,
-        threshold_independent=bar,
-        approves_harm=tuple(s for s in spans if s[0] >= bar and dependent(sum(s) / 2) < 0),
-        rejects_benefit=tuple(s for s in spans if s[1] <= bar and dependent(sum(s) / 2) > 0),
+        threshold_independent=cutoff,
+        approves_harm=tuple(s for s in spans if s[0] >= cutoff and dependent(sum(s) / 2) < 0),
+        rejects_benefit=tuple(s for s in spans if s[1] <= cutoff and dependent(sum(s) / 2) > 0),
     )
 
 
-def _at_accuracy(benefit: FloatArray | CountBenefit, law: Any, accuracy: float) -> Matched:
+def _at_accuracy(benefit: FloatArray | CountBenefit, law: Any, accuracy: float) -> BenefitAndLaw:
     pair = matched(benefit, law)
     rates = pair.error_rates
     if np.abs(rates - (1 - accuracy)).max() > 1e-7:

@@ -16,9 +16,9 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted, facts_text, number, paragraph, table_text
 from corrtom._theory.benefits import checked_benefit, degree_of, mean_by_load
-from corrtom._theory.counts import CountLaw, binomial
+from corrtom._theory.counts import CountLaw, binomial, values_of
 from corrtom._theory.patterns import members
-from corrtom._theory.programme import GREATEST, LEAST, MAX_BELIEFS, Solver, Task
+from corrtom._theory.programme import GREATEST, LEAST, MAX_BELIEFS, Programme, Solver
 
 _SHOWN_PATTERNS = 12
 _ACCURACIES = np.arange(1, 50) / 50
@@ -36,13 +36,11 @@ class Witness(Result):
     beneficial_benefit: float
 
     def _tidy(self) -> pd.DataFrame:
-        if isinstance(self.harmful, CountLaw) and isinstance(self.beneficial, CountLaw):
-            laws = self.harmful.probabilities, self.beneficial.probabilities
-            used = np.flatnonzero(np.maximum(*laws))
+        laws = values_of(self.harmful), values_of(self.beneficial)
+        used = np.flatnonzero(np.maximum(*laws))
+        if isinstance(self.harmful, CountLaw):
             wrong = [f"any {load}" if load else "none" for load in used]
         else:
-            laws = np.asarray(self.harmful), np.asarray(self.beneficial)
-            used = np.flatnonzero(np.maximum(*laws))
             wrong = [" ".join(map(str, members(int(x)))) or "none" for x in used]
         return pd.DataFrame({"wrong": wrong, "harmful": laws[0][used], "beneficial": laws[1][used]})
 
@@ -163,7 +161,7 @@ def thm2_check(benefit: Any, order: int = 1, *, accuracies: Any = None) -> Thm2C
     centre = independent(grid)
     gap = _Gap(centre, centre)
     if degree > order:
-        gap = _gap(Task.of(checked, order), grid, threshold)
+        gap = _gap(Programme.of(checked, order), grid, threshold)
     limits = {"lower": np.minimum(gap.lower, centre), "upper": np.maximum(gap.upper, centre)}
     return Thm2Check(
         certifiable=degree <= order,
@@ -190,10 +188,10 @@ class _Gap(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def _gap(task: Task, grid: FloatArray, threshold: float) -> _Gap:
-    least = _Side(task, LEAST, grid, threshold)
-    most = _Side(task, GREATEST, grid, threshold)
-    witness = _witness(task, threshold, least, most)
+def _gap(programme: Programme, grid: FloatArray, threshold: float) -> _Gap:
+    least = _Curve(programme, LEAST, grid, threshold)
+    most = _Curve(programme, GREATEST, grid, threshold)
+    witness = _witness(programme, threshold, least, most)
     if witness is None:
         message = "The window is narrower than numerical precision, so there is no witness."
         return _Gap(least.curve, most.curve, notes=(undefined(message),))
@@ -216,15 +214,17 @@ def _root(
     return float(scipy.optimize.brentq(function, start, end, xtol=step, maxiter=500))
 
 
-class _Side:
+class _Curve:
     """L(a) or U(a): its values on a grid, and its extreme law at the threshold."""
 
-    def __init__(self, task: Task, sense: int, grid: FloatArray, threshold: float) -> None:
-        self._task = task
+    def __init__(
+        self, programme: Programme, sense: int, grid: FloatArray, threshold: float
+    ) -> None:
+        self._programme = programme
         self._sense = sense
-        self._solver = Solver(task, sense)
+        self._solver = Solver(programme, sense)
         self._threshold = threshold
-        self._known = {0.0: float(task.values[-1]), 1.0: float(task.values[0])}
+        self._known = {0.0: float(programme.values[-1]), 1.0: float(programme.values[0])}
         # In order, so that each solve starts from its neighbour's basis.
         for accuracy in progress(sorted({*grid.tolist(), threshold}), "solving"):
             if accuracy == threshold:
@@ -238,7 +238,7 @@ class _Side:
         outward = sorted(self._known, reverse=self._sense == GREATEST)
         outward = outward[outward.index(self._threshold) :]
         end = next(i for i, a in enumerate(outward) if self._sense * self._known[a] >= 0)
-        size = abs(self.at_threshold.benefit) / np.ptp(self._task.values)
+        size = abs(self.at_threshold.benefit) / np.ptp(self._programme.values)
         return _root(self._value, outward[end - 1], outward[end], 1e-7 * size)
 
     def _value(self, accuracy: float) -> float:
@@ -247,18 +247,22 @@ class _Side:
         return self._known[accuracy]
 
     def _solve(self, accuracy: float) -> Any:
-        task = self._task
-        return self._solver.extreme(task.independent(accuracy), task.magnification(accuracy))
+        programme = self._programme
+        return self._solver.extreme(programme.independent(accuracy), programme.scaling(accuracy))
 
 
-def _witness(task: Task, accuracy: float, least: _Side, greatest: _Side) -> Witness | None:
+def _witness(
+    programme: Programme, accuracy: float, least: _Curve, greatest: _Curve
+) -> Witness | None:
     """The extreme laws, if their own probabilities put them clear of zero on either side."""
     low, high = least.at_threshold, greatest.at_threshold
-    harm, help_ = (math.fsum(task.values * side.law) for side in (low, high))
+    harm, help_ = (math.fsum(programme.values * side.law) for side in (low, high))
     if harm >= -2 * low.error or help_ <= 2 * high.error:
         return None
     harmful, beneficial = (
-        CountLaw(probabilities=side.law, n_beliefs=task.n_beliefs) if task.is_counted else side.law
+        CountLaw(probabilities=side.law, n_beliefs=programme.n_beliefs)
+        if programme.is_counted
+        else side.law
         for side in (low, high)
     )
     return Witness(

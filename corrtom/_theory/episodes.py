@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import counted
+from corrtom._intervals.limits import beta_quantile
 from corrtom._intervals.resampling import Resampling, dirichlet_replicates, quantiles
-from corrtom._intervals.sums import Sums
+from corrtom._intervals.sums import Sums, Unseen
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._theory.counts import CountBenefit
 from corrtom._theory.patterns import as_indices, loads, n_beliefs_of
-from corrtom._theory.programme import Task
+from corrtom._theory.programme import Programme
 
 _BATCH_CELLS = 4_000_000
 
@@ -34,20 +35,15 @@ class Limits(NamedTuple):
     high: FloatArray
 
 
-class _Totals(NamedTuple):
-    targets: FloatArray
-    benefit: FloatArray
-
-
 @dataclass(frozen=True)
-class Measured:
+class Episodes:
     """Each complete target's cluster and outcome: its pattern, or its number of errors."""
 
     outcome: IntArray
     cluster: IntArray
 
     @classmethod
-    def of(cls, table: ErrorTable, benefit: FloatArray | CountBenefit) -> "Measured":
+    def of(cls, table: ErrorTable, benefit: FloatArray | CountBenefit) -> "Episodes":
         if isinstance(benefit, CountBenefit):
             wrong, total = views.counts(table)
             _check_width(benefit.n_beliefs, int(total.max()), "at most {} a target", "answer")
@@ -71,23 +67,19 @@ class Measured:
 
     def interval(self, values: FloatArray, settings: Resampling) -> tuple[float, float]:
         """For the mean of one value per outcome."""
-        unseen = np.array([self.unseen_size])
-        sums = Sums.of(
-            _Totals(self.sizes, np.bincount(self.cluster, values[self.outcome]).astype(float)),
-            lambda totals: [totals.benefit / totals.targets],
-            (_Totals(unseen, unseen * values.min()), 1.0),
-            (_Totals(unseen, unseen * values.max()), 1.0),
-        )
+        extremes = (Unseen(self.unseen_size, 1.0, value=x) for x in (values.min(), values.max()))
+        columns = {"value": values[self.outcome]}
+        sums = Sums.by_cluster(self.cluster, columns, lambda t: [t.value / t.n], *extremes)
         _, with_worst, with_best = dirichlet_replicates(sums, settings)
         low = quantiles(with_worst, settings.tail, 1)[0, 0]
         high = quantiles(with_best, 0, 1 - settings.tail)[1, 0]
         return float(low), float(high)
 
-    def limits(self, task: Task, tail: float) -> Limits:
+    def limits(self, programme: Programme, tail: float) -> Limits:
         """Limits that hold together, on functions whose means the rates up to the order fix."""
-        groups = _determined(task, self.outcome)
+        groups = _determined(programme, self.outcome)
         parts = [self._limits(rows, tail / len(groups) / rows.shape[0]) for rows in groups]
-        total = sparse.csr_array(np.ones((1, len(task.values))))
+        total = sparse.csr_array(np.ones((1, len(programme.values))))
         low, high = np.hstack([[[1], [1]], *parts])
         return Limits(sparse.vstack([total, *groups], format="csr"), low, high)
 
@@ -112,23 +104,24 @@ class Measured:
         n_rows = len(self.sizes) + 1
         variance = (squares + (mean * self.unseen_size) ** 2) / n_targets**2 * n_rows / (n_rows + 1)
         precision = np.clip(mean * (1 - mean) / variance - 1, 1e-3, 1e12)
-        limit = special.betaincinv(mean * precision, (1 - mean) * precision, tail)
-        return np.where(mean > 1e-12, limit, 0)
+        return np.where(mean > 1e-12, beta_quantile(mean, precision, tail), 0)
 
 
-def _determined(task: Task, outcome: IntArray) -> list[Any]:
+def _determined(programme: Programme, outcome: IntArray) -> list[Any]:
     """Groups of rows that share the risk equally.
 
     Limits on single rates alone would let every rate be at its worst at once. So the moments of
     the number wrong, and the benefit's own terms up to the order, get limits too.
     """
-    load = np.arange(task.n_beliefs + 1) if task.is_counted else loads(task.n_beliefs)
-    centred = (load - load[outcome].mean()) / task.n_beliefs
-    groups = [_from_0_to_1(centred ** np.arange(1, task.order + 1)[:, None])]
-    if not task.is_counted:
-        groups.append(task.rates[1:])
-    low_terms = task.values - task.free
-    if np.ptp(low_terms) > 1e-9 * np.ptp(task.values):
+    load = (
+        np.arange(programme.n_beliefs + 1) if programme.is_counted else loads(programme.n_beliefs)
+    )
+    centred = (load - load[outcome].mean()) / programme.n_beliefs
+    groups = [_from_0_to_1(centred ** np.arange(1, programme.order + 1)[:, None])]
+    if not programme.is_counted:
+        groups.append(programme.rates[1:])
+    low_terms = programme.values - programme.high_terms
+    if np.ptp(low_terms) > 1e-9 * np.ptp(programme.values):
         groups.append(_from_0_to_1(low_terms[None]))
     return groups
 
