@@ -12,24 +12,19 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import UnsupportedTable, undefined
 from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, FloatArray, IntArray, Seed
-from corrtom._core.wording import facts_text, interval, number, p_text, paragraph, sample_text
-from corrtom._dependence.pair_tests import each_pair, score
+from corrtom._core.wording import estimate_text, facts_text, number, p_text, paragraph, sample_text
+from corrtom._intervals.limits import student_quantile
 from corrtom._intervals.resampling import Resampling, design_effect, intervals
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.sums import Sums, Unseen
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
+from corrtom._teams.pair_counts import PairCounts, quotient
 
 _BATCH_CELLS = 4_000_000
-
-
-class _Totals(NamedTuple):
-    targets: FloatArray
-    pairs: FloatArray
-    products: FloatArray
 
 
 @dataclass(frozen=True)
@@ -80,7 +75,7 @@ class Products:
         if self.variance.sum() < 1e-14 or len(sums) < 2:
             return math.nan
         total, variance = sums.sum(), self.variance.sum()
-        z = float(score(total, np.sum(sums**2), variance))
+        z = float(_score(total, np.sum(sums**2), variance))
         if total <= 0 or len(sums) < len(self.clusters):
             return z
         # A few targets with many readers swamp the observed variance. Without clusters the null
@@ -89,14 +84,16 @@ class Products:
 
     def covariance(self) -> Sums:
         kept = self._part_kept()
-        totals = _Totals(*cluster_totals(self.clusters, [self.n_pairs, self.product]).T)
         # Targets that all miss, and that split the readers, stand for those not yet seen.
-        count = design_effect(self.clusters, self.product)
-        pairs = np.full(2, count * self.n_pairs.mean())
+        pairs = self.n_pairs.mean()
         rate = self.answers.wrong.sum() / self.answers.total.sum()
-        split = -0.25 / np.sqrt(self.n_pairs.mean())
-        unseen = _Totals(np.full(2, count), pairs, pairs * [max(rate, 1 - rate) ** 2, split])
-        return Sums.of(totals, lambda sums: [sums.products / sums.pairs / kept], (unseen, 0.5))
+        products = pairs * np.array([max(rate, 1 - rate) ** 2, -0.25 / np.sqrt(pairs)])
+        return Sums.by_cluster(
+            self.clusters,
+            {"pairs": self.n_pairs, "products": self.product},
+            lambda sums: [sums.products / sums.pairs / kept],
+            Unseen(design_effect(self.clusters, self.product), pairs=pairs, products=products),
+        )
 
     def _part_kept(self) -> float:
         """The part of a covariance that survives centring each reader on its own answers.
@@ -153,19 +150,15 @@ class AssociationTest(Result):
 
     def _tidy(self) -> pd.DataFrame:
         if views.has_named_readers(self._table) and not self.exchangeable:
-            return each_pair(self._table, self.confidence_level)
+            return _each_pair(self._table, self.confidence_level)
         own = ["estimate", "conf_low", "conf_high", "p_value", "n_targets"]
         row = {"reader_a": None, "reader_b": None, **{name: getattr(self, name) for name in own}}
         return pd.DataFrame([row]).assign(p_unadjusted=self.p_value, p_adjusted=self.p_value)
 
-    @property
-    def _is_clear(self) -> bool:
-        return self.p_value <= 1 - self.confidence_level
-
     def _meaning(self) -> str:
         if math.isnan(self.p_value):
             return "These data cannot show whether the readers' errors go together."
-        if self._is_clear:
+        if rejects(self):
             return Conclusion(
                 "association_test.positive",
                 "The readers err on the same targets more often than chance explains.",
@@ -173,15 +166,19 @@ class AssociationTest(Result):
         return "These data do not show that the readers err on the same targets."
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
         facts = {
-            "mean covariance": f"{number(self.estimate)} ({limits})",
+            "mean covariance": estimate_text(self),
             "z": f"{number(self.statistic)} ({p_text(self.p_value)}, one-sided)",
             "targets": sample_text(self.n_targets, self.n_clusters),
         }
         who = "exchangeable readers" if self.exchangeable else "readers"
         title = f"Association test against independent {who}"
         return [title, facts_text(facts), paragraph(self._meaning())]
+
+
+def rejects(test: Any) -> bool:
+    """Whether a test's result has a p-value within its own level."""
+    return bool(test.p_value <= 1 - test.confidence_level)
 
 
 def association_test(
@@ -194,8 +191,14 @@ def association_test(
 ) -> AssociationTest:
     """A one-sided test of independent readers against a positive mean covariance of errors.
 
-    Each reader is centred on its own error rate, or with `exchangeable` (and for counts) on the
-    pooled one. The p-value is that of a score test on the clusters' sums.
+    The p-value is that of a score test on the clusters' sums.
+
+    Parameters
+    ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
+    exchangeable
+        Centre each reader on the pooled error rate, as for counts, and not on its own.
 
     Returns
     -------
@@ -229,3 +232,91 @@ def association_test(
         notes=notes,
         _table=table,
     )
+
+
+class _Moments(NamedTuple):
+    """With S a cluster's sum of products and n its shared targets: the sums of S S, S n and n n."""
+
+    squares: FloatArray
+    crossed: FloatArray
+    sizes: FloatArray
+
+
+def _score(total: Any, observed_variance: Any, null_variance: Any) -> FloatArray:
+    # The observed variance follows clusters and skew; the null one stops it from collapsing.
+    return quotient(total, np.sqrt(np.maximum(observed_variance, null_variance)))
+
+
+def _each_pair(table: ErrorTable, level: float) -> pd.DataFrame:
+    pairs = PairCounts.of(Answers.of_readers(table, ""), "A row for each pair")
+    if views.has_clusters(table):
+        moments = _moments_by_cluster(pairs, views.clusters(table).codes)
+    else:
+        moments = _moments_by_target(pairs)
+    null = pairs.shared * np.multiply(*pairs.variances)
+    p_unadjusted = special.ndtr(-_score(pairs.covariance * pairs.shared, moments.squares, null))
+    p_unadjusted[null == 0] = np.nan
+    p_adjusted = _holm(p_unadjusted)
+    # Centring on n shared targets keeps 1 - 1 / n of a covariance, and on all T, 1 - 1 / T.
+    restored = quotient(1 - 1 / table.n_targets, 1 - 1 / pairs.shared)
+    estimate = restored * pairs.covariance
+    margin = restored * _margin(pairs, moments, null, level)
+    return pairs.frame(
+        estimate=estimate,
+        conf_low=np.minimum(np.maximum(estimate - margin, -0.25), estimate),
+        conf_high=np.maximum(np.minimum(estimate + margin, 0.25), estimate),
+        p_value=p_adjusted,
+    ).assign(p_unadjusted=p_unadjusted, p_adjusted=p_adjusted)
+
+
+def _holm(p_values: FloatArray) -> FloatArray:
+    """NaN stays NaN. statsmodels' version collects garbage at each call, which is slow."""
+    order = np.argsort(p_values)
+    n_remaining = np.count_nonzero(~np.isnan(p_values)) - np.arange(len(order))
+    adjusted = np.empty_like(p_values)
+    adjusted[order] = np.minimum(np.maximum.accumulate(n_remaining * p_values[order]), 1)
+    return adjusted
+
+
+def _margin(pairs: PairCounts, moments: _Moments, null: FloatArray, level: float) -> FloatArray:
+    count = pairs.shared**2 / moments.sizes
+    mean = pairs.covariance
+    centred = moments.squares - 2 * mean * moments.crossed + mean**2 * moments.sizes
+    # An unseen cluster's joint errors keep the interval honest where errors are rare.
+    unseen = moments.sizes / pairs.shared
+    spread = np.sqrt(quotient(np.maximum(centred, null) * count, count - 1) + unseen) / pairs.shared
+    return student_quantile(count, (1 - level) / 2) * spread
+
+
+def _moments_by_target(pairs: PairCounts) -> _Moments:
+    a, b = pairs.rates
+    squares = (
+        pairs.both * (1 - 2 * a) * (1 - 2 * b)
+        + pairs.wrong_a * (1 - 2 * a) * b**2
+        + pairs.wrong_b * (1 - 2 * b) * a**2
+        + pairs.shared * (a * b) ** 2
+    )
+    return _Moments(squares, pairs.covariance * pairs.shared, pairs.shared)
+
+
+def _moments_by_cluster(pairs: PairCounts, clusters: IntArray) -> _Moments:
+    answers = pairs.answers
+    all_wrong = sparse.csr_array(answers.matrix(answers.wrong))
+    all_asked = sparse.csr_array(answers.matrix(answers.total))
+    by_reader = np.argsort(answers.source, kind="stable")
+    entries = np.split(by_reader, np.cumsum(answers.by_source(None))[:-1])
+    sums = np.empty((3, len(pairs.a)))
+    for reader in np.unique(pairs.a):
+        rows = slice(*np.searchsorted(pairs.a, [reader, reader + 1]))
+        targets = answers.target[entries[reader]]
+        cells = (pd.factorize(clusters[targets])[0], np.arange(len(targets)))
+        # These sum, by cluster, over the reader's targets and over its errors.
+        over_targets = sparse.csr_array((np.ones(len(targets)), cells))
+        over_errors = sparse.csr_array((answers.wrong[entries[reader]], cells))
+        asked = all_asked[targets][:, pairs.b[rows]]
+        rate_a, rate_b = (sparse.diags_array(rates[rows]) for rates in pairs.rates)
+        residual = all_wrong[targets][:, pairs.b[rows]] - asked @ rate_b
+        product = over_errors @ residual - over_targets @ residual @ rate_a
+        size = over_targets @ asked
+        sums[:, rows] = [m.sum(axis=0) for m in (product * product, product * size, size * size)]
+    return _Moments(*sums)

@@ -7,22 +7,27 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse, special
+import pandas as pd
+from scipy import sparse
 
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import undefined, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
-from corrtom._core.wording import counted, facts_text, interval, number, paragraph, percent
+from corrtom._core.wording import counted, estimate_text, facts_text, paragraph, percent
+from corrtom._intervals.folds import folds
+from corrtom._intervals.limits import student_quantile
 from corrtom._intervals.resampling import Resampling, cluster_notes, effective_clusters
+from corrtom._intervals.sums import summed
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
-from corrtom._tables.labels import joint_codes
+from corrtom._tables.labels import Coded, joint_codes
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.pair_counts import quotient
 
 _JACKKNIFE_BLOCKS = 200
+_MUCH_LEFT_OUT = 0.2
 
 
 class Coherence(Result):
@@ -52,9 +57,8 @@ class Coherence(Result):
         return "These data do not show that wrong answers agree more often than chance."
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
         facts = {
-            "coherence": f"{number(self.estimate)} ({limits})",
+            "coherence": estimate_text(self),
             "pairs": f"{self.n_pairs:,} in {counted(self.n_clusters, 'cluster')}",
         }
         blocks = ["Coherence of wrong answers", facts_text(facts)]
@@ -95,17 +99,19 @@ class _Mistakes:
     by_truth: Any
     by_cell: Any
     truth_of_cell: IntArray
+    clusters: pd.Index
 
     @classmethod
     def of(cls, table: ErrorTable) -> "_Mistakes":
         given = views.labels(table, "coherence")
         rows = (views.errors(table) == 1) & ~given.answer.blank
-        clusters = views.clusters(table).take(views.targets(table).codes[rows]).codes
+        clusters = views.clusters(table).take(views.targets(table).codes[rows])
         truth = given.truth.take(rows).codes
         cell = joint_codes([truth, given.answer.codes[rows]])
         truth_of_cell = np.zeros(cell.max(initial=0) + 1, dtype=int)
         truth_of_cell[cell] = truth
-        return cls(_counted(clusters, truth), _counted(clusters, cell), truth_of_cell)
+        by_truth, by_cell = (_counted(clusters.codes, kind) for kind in (truth, cell))
+        return cls(by_truth, by_cell, truth_of_cell, clusters.labels)
 
     def tallies(self) -> list[_Tally]:
         return [_Tally(x.sum(axis=0), (x * x).sum(axis=0)) for x in (self.by_truth, self.by_cell)]
@@ -121,13 +127,12 @@ class _Mistakes:
         return _Shares(*quotient(np.array([agreeing, pairs @ chance]), pairs.sum()).tolist())
 
     def shares_without_each_block(self, rng: np.random.Generator) -> FloatArray:
-        n_clusters = self.by_truth.shape[0]
-        summing = _counted(rng.permutation(n_clusters) % _JACKKNIFE_BLOCKS, np.arange(n_clusters))
+        block = folds(Coded(np.arange(len(self.clusters)), self.clusters), _JACKKNIFE_BLOCKS, rng)
         left = [
             map(
                 _Tally,
-                _less_each(whole.count, summing @ x),
-                _less_each(whole.squares, summing @ (x * x)),
+                _less_each(whole.count, summed(block, x)),
+                _less_each(whole.squares, summed(block, x * x)),
             )
             for whole, x in zip(self.tallies(), (self.by_truth, self.by_cell), strict=True)
         ]
@@ -141,6 +146,11 @@ def coherence(
 
     Pairs have the same truth. Chance is the agreement of two wrong answers to that truth in
     different clusters. Without clusters, a pair is two readers on one target.
+
+    Parameters
+    ----------
+    errors
+        An ErrorTable with answers and truths, or anything that `as_errors` makes one of.
 
     Returns
     -------
@@ -200,7 +210,7 @@ def _limits(
         message = "Every cluster gives the same value, as with two labels, so there is no interval."
         return math.nan, math.nan, (undefined(message),)
     count = min(max(effective_clusters(pairs), 2), len(same))
-    factor = np.exp(-special.stdtrit(count - 1, settings.tail) * np.sqrt(variance))
+    factor = np.exp(student_quantile(count, settings.tail) * np.sqrt(variance))
     notes = cluster_notes(pairs) if len(pairs) > 1 else ()
     return float(estimate / factor), float(estimate * factor), notes
 
@@ -215,10 +225,10 @@ def _why_undefined(same: float) -> str:
 
 
 def _left_out_notes(share: float) -> tuple[str, ...]:
-    if share < 0.2:
+    if share < 1e-9:
         return ()
     message = f"{percent(share)} of the pairs are left out, as their truth is missed nowhere else."
-    return (unreliable(message),)
+    return (unreliable(message) if share >= _MUCH_LEFT_OUT else message,)
 
 
 def _counted(rows: IntArray, columns: IntArray) -> Any:

@@ -17,7 +17,7 @@ class Account(NamedTuple):
     # None for counts, which do not give readers' own rates.
     independent: float | None
     observed: float
-    # Of the gap between those, and the least that the data allow; None unless there is one camp.
+    # Of the gap between those, and the least that the data allow; None unless there is one family.
     share: float | None = None
     least_share: float | None = None
 
@@ -39,7 +39,7 @@ class Account(NamedTuple):
 
 
 def account_of_failure(table: ErrorTable, n: int, families: Families | None) -> Account:
-    """Only the covariance that crosses the weakest split is put down to shared difficulty.
+    """Only the covariance between the weakest split's sides is put down to shared difficulty.
 
     A normal difficulty turns each covariance into a failure. Only the ratio of two such failures is
     used, in which most of that model's misfit cancels.
@@ -52,11 +52,11 @@ def account_of_failure(table: ErrorTable, n: int, families: Families | None) -> 
     account = Account(independent, observed)
     if families is None or families.verdict != "one" or observed <= independent:
         return account
-    crossing = np.array([families.estimate, families.conf_low]) * families._part_used
+    between = np.array([families.estimate, families.conf_low]) * families._part_used
     whole, shared, least = (
         families._one_difficulty.excess_failure(part * families._mean_covariance, n)
-        for part in (1, *np.clip(crossing, 0, 1))
+        for part in (1, *np.clip(between, 0, 1))
     )
-    if not whole > 0 or np.isnan(crossing).any():
+    if not whole > 0 or np.isnan(between).any():
         return account
     return account._replace(share=shared / whole, least_share=least / whole)

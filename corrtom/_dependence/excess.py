@@ -10,8 +10,17 @@ from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import undefined, unreliable
 from corrtom._core.results import Result
-from corrtom._core.types import FloatArray, Seed
-from corrtom._core.wording import counted, facts_text, p_text, paragraph, sample_text, table_text
+from corrtom._core.types import BoolArray, FloatArray, Seed
+from corrtom._core.wording import (
+    counted,
+    facts_text,
+    listing,
+    p_text,
+    paragraph,
+    sample_text,
+    table_text,
+)
+from corrtom._dependence.association import rejects
 from corrtom._intervals.resampling import Resampling, cluster_notes
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
@@ -41,34 +50,23 @@ class ExcessTest(Result):
     def _tidy(self) -> pd.DataFrame:
         return self.terms
 
-    @property
-    def _noun(self) -> str:
-        return "model" if self.terms.model_b.isna().all() else "pair"
-
-    @property
-    def _exceeds(self) -> pd.Series:
-        return self.terms.p_adjusted <= 1 - self.confidence_level
-
-    @property
-    def _is_clear(self) -> bool:
-        return self.p_value <= 1 - self.confidence_level
-
     def _meaning(self) -> str:
-        if not self._is_clear:
+        if not rejects(self):
             return "These data do not show any excess."
-        if self._can_attribute and self._exceeds.any():
+        noun, n_attributed = term_noun(self), int(attributed(self).sum())
+        if n_attributed:
             text = (
-                f"For {int(self._exceeds.sum()):,} of {counted(len(self.terms), self._noun)} it is "
+                f"For {n_attributed:,} of {counted(len(self.terms), noun)} it is "
                 "clearly above 1, and not because of another's excess."
             )
-            if self._noun == "model" and self.null != "2pl":
+            if noun == "model" and self.null != "2pl":
                 text += (
                     " A model that feels difficulty more sharply can show that too: call it a blind "
                     "spot only if it also holds with null='2pl', leave_one_out=True."
                 )
             return Conclusion("excess_test.own", text)
         doubt = (
-            f"no one {self._noun} can be singled out"
+            f"no one {noun} can be singled out"
             if self._can_attribute
             else "it takes three models, or five readers, to tell who is responsible"
         )
@@ -80,8 +78,9 @@ class ExcessTest(Result):
 
     def _text(self) -> list[str]:
         rows = self.terms.sort_values(["p_adjusted", "estimate"], ascending=[True, False])
-        who = f"{self.n} samples of one model" if self._noun == "model" else "pairs of readers"
-        names = ["model"] if self._noun == "model" else ["reader", "reader_b"]
+        who, names = "pairs of readers", ["reader", "reader_b"]
+        if term_noun(self) == "model":
+            who, names = f"{self.n} samples of one model", ["model"]
         shown = rows[[*names, "estimate", "null_low", "null_high", "p_adjusted"]].head(_SHOWN_TERMS)
         meaning = (
             "The estimate is joint failure over what the targets' difficulty and the readers' "
@@ -101,6 +100,16 @@ class ExcessTest(Result):
         ]
 
 
+def term_noun(result: ExcessTest) -> str:
+    return "model" if result.terms.model_b.isna().all() else "pair"
+
+
+def attributed(result: ExcessTest) -> BoolArray:
+    """The rows with a clear excess that is their own."""
+    is_clear = result.terms.p_adjusted.to_numpy() <= 1 - result.confidence_level
+    return is_clear & result._can_attribute
+
+
 def excess_test(
     errors: Any,
     *,
@@ -118,8 +127,12 @@ def excess_test(
 
     Parameters
     ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
+    n
+        The size of a model's team.
     null
-        "exact" redeals the errors, keeping every target's and reader's total: the Rasch model, with
+        "exact" shuffles the errors, keeping every target's and reader's total: the Rasch model, with
         no assumption about the law of difficulty. "rasch" and "2pl" simulate from a fit with normal
         difficulties, and can reject wrongly when difficulty is far from normal.
     leave_one_out
@@ -145,12 +158,14 @@ def excess_test(
     >>> ct.tidy(result).query("p_adjusted < 0.05").model.tolist()
     ['forest', 'linear', 'neighbours', 'bayes']
     """
-    from corrtom._dependence import excess_rows
+    from corrtom._dependence import excess_p_values
 
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     checks.one_of("null", null, list(NULLS))
     table = as_errors(errors)
-    method = excess_rows.Method(checks.whole_number("n", n, 2), null, bool(leave_one_out), settings)
+    method = excess_p_values.Method(
+        checks.whole_number("n", n, 2), null, bool(leave_one_out), settings
+    )
     tested = method.tested(table)
     rows = tested.rows
     sizes = np.bincount(views.clusters(table).codes).astype(float)
@@ -158,6 +173,9 @@ def excess_test(
     if p_value <= 1 - settings.confidence_level:
         rows = rows.assign(p_adjusted=method.attributed(tested))
     notes = tested.null.notes
+    untested = [model for model in table.models if model not in rows.model.tolist()]
+    if untested and not tested.terms.are_pairs:
+        notes += (f"Not tested, for want of {n} samples of one target: {listing(untested)}.",)
     if tested.null.residuals is not None:
         notes += cluster_notes(sizes)
     return ExcessTest(

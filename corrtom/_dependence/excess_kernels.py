@@ -21,7 +21,7 @@ def pack(starts: IntArray, source: IntArray, flags: IntArray, bits: Words) -> No
 
 @compiled()
 def trade(wrong: Words, asked: Words, n_trades: int, seed: int) -> None:
-    """Curveball trades, in place: two random readers redeal the targets on which they differ.
+    """Curveball trades, in place: two random readers reassign the targets on which they differ.
 
     Every reader's and target's total is kept, and each trade is as likely as its reverse.
     """
@@ -37,14 +37,14 @@ def trade(wrong: Words, asked: Words, n_trades: int, seed: int) -> None:
             n_owed += count_bits(differ & wrong[a, i])
         for i in range(n_words):
             differ = (wrong[a, i] ^ wrong[b, i]) & asked[a, i] & asked[b, i]
-            rest, dealt = differ, np.uint64(0)
+            rest, given_to_a = differ, np.uint64(0)
             while rest:
                 state, uniform = next_uniform(state)
-                is_dealt = uniform * n_left < n_owed
-                dealt |= lowest_bit(rest) * np.uint64(is_dealt)
-                rest, n_left, n_owed = rest & rest - _ONE, n_left - 1, n_owed - is_dealt
-            wrong[a, i] = wrong[a, i] & ~differ | dealt
-            wrong[b, i] = wrong[b, i] & ~differ | differ & ~dealt
+                goes_to_a = uniform * n_left < n_owed
+                given_to_a |= lowest_bit(rest) * np.uint64(goes_to_a)
+                rest, n_left, n_owed = rest & rest - _ONE, n_left - 1, n_owed - goes_to_a
+            wrong[a, i] = wrong[a, i] & ~differ | given_to_a
+            wrong[b, i] = wrong[b, i] & ~differ | differ & ~given_to_a
 
 
 @compiled()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy
 from scipy import special
 
@@ -15,6 +16,7 @@ from corrtom._dependence import excess_kernels as kernels
 from corrtom._dependence.excess_terms import Terms
 from corrtom._dependence.irt import fit_notes, fitted
 from corrtom._dependence.irt_likelihood import Fit
+from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import Resampling
 from corrtom._tables.labels import Coded
 from corrtom._tables.matrix import Answers
@@ -57,7 +59,7 @@ def exact_tables(
 
 
 def exact_null(terms: Terms, clusters: IntArray | None, settings: Resampling) -> Null:
-    wrong, count = terms.packed(terms.answers.wrong), settings.n_resamples
+    wrong, count = terms.wrong, settings.n_resamples
     draws, step = np.empty((count, len(terms.names))), max(1, count // _TABLES_PER_EXPECTATION)
     by_cluster = np.zeros(1)
     tables = exact_tables(wrong, terms.asked, count, settings.rng)
@@ -76,9 +78,9 @@ def fitted_null(terms: Terms, clusters: IntArray | None, method: str, settings: 
     what the fit has already matched, and cost most of the test's power.
     """
     likelihood, fit = fitted(terms.answers, method)
-    groups = _blocks(terms) if clusters is None else clusters
+    groups = folds(terms.clusters, _BLOCKS, settings.rng) if clusters is None else clusters
 
-    own_failures = terms.failures(terms.packed(terms.answers.wrong), groups)
+    own_failures = terms.failures(terms.wrong, groups)
     own_scores = fit.scores(terms.answers, likelihood.pools, groups)
     count = max(_n_tables(settings), 10 * own_scores.shape[1] // len(own_scores))
     # Single precision halves the largest array that the test holds.
@@ -100,15 +102,15 @@ def left_out_null(
     terms: Terms, clusters: IntArray | None, method: str, settings: Resampling
 ) -> Null:
     """For each model, simulates from a fit that never sees two of its samples together."""
-    groups = _blocks(terms) if clusters is None else clusters
+    groups = folds(terms.clusters, _BLOCKS, settings.rng) if clusters is None else clusters
     count = _n_tables(settings)
     failures = np.empty((count, groups.max() + 1, len(terms.names)))
     notes: list[str] = []
-    for team in progress(range(len(terms.names)), "models"):
+    for team in progress(pd.unique(terms.team[terms.team >= 0]).tolist(), "models"):
         likelihood, fit = fitted(_one_sample_at_a_time(terms.answers, terms.team == team), method)
         notes += fit_notes(likelihood, fit)
         failures[:, :, team] = list(_team_failures(terms, team, fit, groups, count, settings.rng))
-    own = terms.failures(terms.packed(terms.answers.wrong), groups)
+    own = terms.failures(terms.wrong, groups)
     return replace(
         _from_blocks(failures, own, clusters, settings), notes=tuple(dict.fromkeys(notes))
     )
@@ -141,10 +143,6 @@ def _regression(failures: Any, scores: FloatArray) -> FloatArray:
 
 def _n_tables(settings: Resampling) -> int:
     return max(30, settings.n_resamples // 25)
-
-
-def _blocks(terms: Terms) -> IntArray:
-    return np.arange(terms.answers.n_targets) % _BLOCKS
 
 
 def _from_blocks(

@@ -1,4 +1,4 @@
-"""What `excess_test` counts: the joint failures of each model's clones, or of each pair."""
+"""What `excess_test` counts: the joint failures of each model's samples, or of each pair."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._dependence import excess_kernels as kernels
 from corrtom._tables import views
-from corrtom._tables.labels import Coded, joint_codes
+from corrtom._tables.labels import Coded
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.pair_counts import PairCounts
@@ -23,66 +23,58 @@ MAX_READERS = 300
 
 @dataclass(frozen=True)
 class Terms:
+    # By reader, and each target's cluster: both in hash order.
     answers: Answers
+    clusters: Coded
     n: int
     # model, model_b, reader, reader_b
     names: pd.DataFrame
-    # Two readers a term; or None, and then each reader's term, or -1.
-    pairs: IntArray | None
-    team: IntArray
     # Each reader's model, or the reader itself for pairs; and each term's two of those.
     unit: IntArray
     units_of_term: IntArray
 
     @classmethod
     def of(cls, table: ErrorTable, n: int, rng: np.random.Generator) -> "Terms":
-        answers = _with_identities(table, rng)
+        given = Answers.of_sources(table, "excess_test")
+        answers, targets, sources = given.in_hash_order(views.targets(table).labels)
+        clusters, has_copies = views.clusters(table).spread(targets), views.has_copies(table)
+        if has_copies and views.has_samples(table):
+            answers, source_of_reader = answers.as_readers(rng)
+            sources = sources[source_of_reader]
         answers.need_at_most("excess_test", MAX_READERS)
         answers.need_shared_targets("excess_test", 3)
-        if not views.has_copies(table):
-            return cls._of_pairs(table, answers)
-        if len(views.model_cells(table).source) < 2:
-            raise UnsupportedTable(
-                "excess_test needs two or more models: with one, its blind spots cannot be told "
-                "from hard targets."
-            )
-        cells = views.model_cells(table)
-        tested = np.unique(cells.source.codes[cells.total >= n])
-        if not tested.size:
-            raise UnsupportedTable(
-                f"No model has n={n} samples of one target; the most is {cells.total.max()}. Lower n."
-            )
-        model = _model_of_reader(table, answers)
-        names = pd.DataFrame({"model": cells.source.labels[tested]})
-        names = names.assign(model_b=None, reader=None, reader_b=None)
-        team = pd.Index(tested).get_indexer(model)
-        return cls(answers, n, names, None, team, model, np.column_stack([tested, tested]))
-
-    @classmethod
-    def _of_pairs(cls, table: ErrorTable, answers: Answers) -> "Terms":
-        counts = PairCounts.of(answers, "excess_test")
-        models = readers = answers.labels
-        if views.models(table) is not None and len(views.model_cells(table).source) == len(readers):
-            models = views.model_cells(table).source.labels[_model_of_reader(table, answers)]
-        if views.has_samples(table):
-            readers = models
+        model = _model_of_source(table)
+        if has_copies:
+            tested = _testable_models(table, n)
+            names = pd.DataFrame({"model": model.labels[tested]})
+            names = names.assign(model_b=None, reader=None, reader_b=None)
+            return cls(answers, clusters, n, names, model.codes[sources], np.c_[tested, tested])
+        counts, readers = PairCounts.of(given, "excess_test"), given.labels
         a, b = counts.a, counts.b
-        names = {
-            "model": models[a],
-            "model_b": models[b],
-            "reader": readers[a],
-            "reader_b": readers[b],
-        }
-        pairs = np.column_stack([a, b])
-        return cls(
-            answers, 2, pd.DataFrame(names), pairs, np.empty(0, int), np.arange(len(readers)), pairs
-        )
+        models = model.labels[model.codes] if len(model) == len(readers) else readers
+        names = pd.DataFrame({"model": models[a], "model_b": models[b]})
+        names = names.assign(reader=readers[a], reader_b=readers[b])
+        pairs = np.argsort(sources)[np.c_[a, b]]
+        return cls(answers, clusters, 2, names, np.arange(len(readers)), pairs)
+
+    @cached_property
+    def are_pairs(self) -> bool:
+        return bool(np.ptp(self.units_of_term[0]))
+
+    @cached_property
+    def team(self) -> IntArray:
+        """Where terms are models: each reader's term, or -1."""
+        return pd.Index(self.units_of_term[:, 0]).get_indexer(self.unit)
 
     def packed(self, flags: IntArray) -> Words:
         answers = self.answers
         bits = np.zeros((answers.n_sources, -(-answers.n_targets // 64)), dtype=np.uint64)
         kernels.pack(answers.starts, answers.source, flags, bits)
         return bits
+
+    @cached_property
+    def wrong(self) -> Words:
+        return self.packed(self.answers.wrong)
 
     @cached_property
     def asked(self) -> Words:
@@ -93,8 +85,8 @@ class Terms:
         n_groups = 1 if groups is None else int(groups.max()) + 1
         groups = self._one_group if groups is None else groups
         found = np.zeros((n_groups, len(self.names)))
-        if self.pairs is not None:
-            kernels.pair_failures(wrong, self.pairs, groups, found)
+        if self.are_pairs:
+            kernels.pair_failures(wrong, self.units_of_term, groups, found)
         else:
             kernels.team_failures(self._counts_by_team(wrong), *self._team_sizes, groups, found)
         return found
@@ -114,23 +106,22 @@ class Terms:
         return sizes, special.comb(np.arange(sizes.max() + 1), self.n)
 
 
-def _with_identities(table: ErrorTable, rng: np.random.Generator) -> Answers:
-    if (models := views.models(table)) is None or not views.has_samples(table):
-        return Answers.of_readers(table, "excess_test")
-    # Samples are numbered at random, since their rows may have been sorted by outcome.
-    cell = joint_codes([views.targets(table).codes, models.codes])
-    samples = views.readers_or_samples(table, "excess_test")
-    readers = samples.codes.copy()
-    shuffled = np.lexsort([rng.random(len(cell)), cell])
-    readers[shuffled] = samples.codes[np.argsort(cell, kind="stable")]
-    return Answers.of(
-        views.targets(table).codes, Coded(readers, samples.labels), views.errors(table)
-    )
+def _model_of_source(table: ErrorTable) -> Coded:
+    """Without models, each source is its own."""
+    sources, models = views.sources(table), views.models(table)
+    assert sources is not None
+    return (sources if models is None else models).spread(sources.first_rows())
 
 
-def _model_of_reader(table: ErrorTable, answers: Answers) -> IntArray:
-    of_row = views.models(table)
-    assert of_row is not None
-    models = np.empty(answers.n_sources, dtype=np.int64)
-    models[answers.source] = of_row.codes[answers.origin]
-    return models
+def _testable_models(table: ErrorTable, n: int) -> IntArray:
+    cells = views.model_cells(table)
+    if len(cells.source) < 2:
+        raise UnsupportedTable(
+            "excess_test needs two or more models: with one, its blind spots cannot be told "
+            "from hard targets."
+        )
+    if cells.total.max() < n:
+        raise UnsupportedTable(
+            f"No model has n={n} samples of one target; the most is {cells.total.max()}. Lower n."
+        )
+    return np.unique(cells.source.codes[cells.total >= n])

@@ -1,4 +1,4 @@
-"""Whether readers fail together as one camp, or in several."""
+"""Whether readers fail together as one family, or in several."""
 
 import math
 from typing import Any
@@ -13,11 +13,10 @@ from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, IntArray, Seed
 from corrtom._core.wording import (
     counted,
+    estimate_text,
     facts_text,
-    interval,
     label_text,
     listing,
-    number,
     paragraph,
     percent,
     quoted,
@@ -25,11 +24,13 @@ from corrtom._core.wording import (
     table_text,
 )
 from corrtom._dependence import family_tables
-from corrtom._dependence.camps import Camps, Search
+from corrtom._dependence.covariances import Residuals
+from corrtom._dependence.family_search import Partition, Search
 from corrtom._dependence.latent import OneDifficulty
-from corrtom._dependence.residuals import Blocks
+from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import Resampling, cluster_notes
 from corrtom._labelling.strata import selection_notes
+from corrtom._readers.leanings import group_leanings
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors
@@ -49,7 +50,7 @@ _UNCLEAR_NOTE = (
 
 
 class Families(Result):
-    """The result of `families`; `estimate` is the share of covariance that crosses the split."""
+    """The result of `families`; `estimate` is the covariance between a split's sides, over all."""
 
     _glance = """
         estimate conf_low conf_high verdict n_families n_readers n_targets n_clusters
@@ -83,25 +84,18 @@ class Families(Result):
     def _tidy(self) -> pd.DataFrame:
         return self.kappa
 
-    @property
-    def _correlations(self) -> pd.DataFrame | None:
-        """For a picture, in the order of `members`."""
-        if self._answers.n_sources > _MOST_DRAWN:
-            return None
-        return family_tables.correlations(self._answers)
-
     def _meaning(self) -> str:
         if self.verdict == "one":
             who = "readers" if self._part_used == 1 else "models"
             return Conclusion(
                 "families.one",
-                f"The {who} form one camp: most of the covariance between them crosses even the "
-                "weakest split found.",
+                f"The {who} form one family: even the two least alike sides found keep most of "
+                "the covariance between them.",
             )
         if self.verdict == "several":
             return Conclusion(
                 "families.several",
-                "The readers fall into camps that fail on different targets, so difficulty shared "
+                "The readers fall into families that fail on different targets, so difficulty shared "
                 "by all is not the whole cause.",
             )
         if self.verdict == "some":
@@ -110,56 +104,62 @@ class Families(Result):
                 "Only some of the readers fail together; the rest share little with them or with "
                 "each other.",
             )
-        return "These data do not show whether the readers form one camp or several."
-
-    def _membership(self) -> str:
-        """Names those who clearly belong to each family found."""
-        clear = self.members[~self.members.reader.isin(self.unclear) & (self.members.family != 0)]
-        if self._is_given or self.verdict not in ("several", "some") or clear.empty:
-            return ""
-        sentences = [
-            f"Family {family} includes {listing(rows.reader, 10)}."
-            for family, rows in clear.groupby("family")
-        ]
-        if (n_more := len(sentences) - _SHOWN_FAMILIES) > 0:
-            sentences[_SHOWN_FAMILIES:] = [f"`members` has {n_more} more."]
-        if self.unclear:
-            sentences.append(f"The place of {counted(len(self.unclear), 'other')} is not clear.")
-        return Conclusion("families.members", " ".join(sentences))
-
-    def _leaning(self) -> str:
-        placed = self.members.family[~self.members.reader.isin(self.unclear)]
-        leanings = self.leanings[self.leanings.family.isin(placed)]
-        if leanings.empty:
-            return ""
-        strongest = leanings.drop_duplicates("family").head(_SHOWN_LEANINGS)
-        sentences = [
-            f"Family {label_text(family)} leans to the answer {quoted(label)}: it gives it "
-            f"{percent(share)} of the time, and the other readers {percent(others)}."
-            for family, label, share, others in strongest.itertuples(index=False)
-        ]
-        return Conclusion("families.leaning", " ".join(sentences))
-
-    def _share_text(self) -> str:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
-        return f"{number(self.estimate)} ({limits})"
+        return "These data do not show whether the readers form one family or several."
 
     def _text(self) -> list[str]:
         facts = {
-            "share crossing": self._share_text(),
-            "": "1 if all share their errors alike, 0 for unrelated camps",
+            "share between": estimate_text(self),
+            "": "1 if all share their errors alike, 0 for unrelated families",
             "targets": sample_text(self.n_targets, self.n_clusters),
         }
         kappas = table_text(self.kappa.head(_SHOWN_ROWS))
         if (n_more := len(self.kappa) - _SHOWN_ROWS) > 0:
             kappas += f"\n  and {n_more:,} more"
-        sentences = [self._meaning(), self._membership(), self._leaning()]
+        sentences = [self._meaning(), membership_text(self), leaning_text(self)]
         return [
             f"Families among {counted(self.n_readers, 'reader')}, who are held fixed",
             facts_text(facts),
             kappas,
             *(paragraph(sentence) for sentence in sentences if sentence),
         ]
+
+
+def membership_text(result: Families) -> str:
+    """Names those who clearly belong to each family found."""
+    members = result.members
+    clear = members[~members.reader.isin(result.unclear) & (members.family != 0)]
+    if result._is_given or result.verdict not in ("several", "some") or clear.empty:
+        return ""
+    sentences = [
+        f"Family {family} includes {listing(rows.reader, 10)}."
+        for family, rows in clear.groupby("family")
+    ]
+    if (n_more := len(sentences) - _SHOWN_FAMILIES) > 0:
+        sentences[_SHOWN_FAMILIES:] = [f"`members` has {n_more} more."]
+    if result.unclear:
+        sentences.append(f"The place of {counted(len(result.unclear), 'other')} is not clear.")
+    return Conclusion("families.members", " ".join(sentences))
+
+
+def leaning_text(result: Families) -> str:
+    placed = result.members.family[~result.members.reader.isin(result.unclear)]
+    leanings = result.leanings[result.leanings.family.isin(placed)]
+    if leanings.empty:
+        return ""
+    strongest = leanings.drop_duplicates("family").head(_SHOWN_LEANINGS)
+    sentences = [
+        f"Family {label_text(family)} leans to the answer {quoted(label)}: it gives it "
+        f"{percent(share)} of the time, and the other readers {percent(others)}."
+        for family, label, share, others in strongest.itertuples(index=False)
+    ]
+    return Conclusion("families.leaning", " ".join(sentences))
+
+
+def correlations(result: Families) -> pd.DataFrame | None:
+    """For a picture, in the order of `members`; None where they are too many to draw."""
+    if len(result.members) > _MOST_DRAWN:
+        return None
+    return family_tables.correlations(result._answers)
 
 
 def families(
@@ -170,27 +170,32 @@ def families(
     confidence_level: float = 0.95,
     rng: Seed = None,
 ) -> Families:
-    """Whether all readers share their errors, or fall into camps; and who is in each.
+    """Whether all readers share their errors, or fall into families; and who is in each.
 
-    Half the clusters choose the split of the readers that least covariance crosses. The other half
-    measure it, and then the halves swap:
+        share = (observed / expected, over the pairs between two sides)
+                / (observed / expected, over all pairs)
 
-        share = mean covariance across the split / mean covariance of all pairs
+    `observed` sums the pairs' covariances of errors, and `expected` what their error rates would
+    give under one normal difficulty; with equal rates, the share is a ratio of mean covariances.
+    Half the clusters choose the two sides with the least share, the other half measure it, and
+    then the halves swap.
 
-    Each mean is relative to what its readers' error rates allow. Models are kept whole and, of
-    three or more, the likeness of a model's own copies is left to `excess_test` unless it makes a
-    split weak. It needs three readers, or two models' samples, and takes up to 4,000.
+    Models are kept whole and, of three or more, the likeness of a model's own copies is left to
+    `excess_test` unless it makes a split weak.
 
     Parameters
     ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes: three to 4,000 readers, or two
+        models' samples.
     group
         A column, such as a vendor, whose groups are kept whole and reported as the families.
 
     Returns
     -------
     Families
-        `estimate` is near 1 if all share their errors, 0 for unrelated camps, and negative for
-        camps that err in opposite ways. `verdict` is "one", "several", "some" (the others, family
+        `estimate` is near 1 if all share their errors, 0 for unrelated families, and negative for
+        families that err in opposite ways. `verdict` is "one", "several", "some" (the others, family
         0, share little with anyone) or "undecided". `members` gives each reader's nearest family,
         and `unclear` those whose place is not established. `tidy` gives Cohen's kappa of right and
         wrong within and between families. Where answers are known, `leanings` lists the labels that
@@ -209,42 +214,40 @@ def families(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
-    answers = Answers.of_sources(table, "families")
+    given = Answers.of_sources(table, "families")
+    answers, targets, sources = given.in_hash_order(views.targets(table).labels)
     units = _units(table, group)
-    clusters = views.clusters(table).codes
-    blocks = Blocks.of(clusters, _BLOCKS, settings.rng)
-    sizes = _unit_sizes(answers, units)
-    _need_enough(answers, sizes, blocks)
+    is_given = group is not None and len(units) <= _MAX_GIVEN_FAMILIES
     with clock("Seeking families"):
-        search = Search.of(answers, units.codes, sizes, blocks, settings)
-        camps = search.camps_of_models() if group is None else search.camps()
-        is_given = group is not None and len(units) <= _MAX_GIVEN_FAMILIES
-        family = units if is_given else _numbered(camps.family[units.codes])
-        is_unclear = (
-            np.zeros(answers.n_sources, dtype=bool) if is_given else _unclear(search, camps)
-        )
-    share, notes = _share(camps)
-    if search.model.shares @ is_unclear > 0.5:
+        clusters = views.clusters(table).spread(targets)
+        search = _search(answers, pd.factorize(units.codes[sources])[0], clusters, settings)
+        found = search.partition_of_models() if group is None else search.partition()
+        # Each source's unit, in the table's order again.
+        unit = search.unit[np.argsort(sources)]
+        family = units if is_given else _numbered(found.family[unit])
+        is_unclear = np.zeros_like(search.sizes, bool) if is_given else _unclear(search, found)
+    share, notes = _share(found)
+    if search.model.shares @ is_unclear[search.unit] > 0.5:
         notes += (unreliable(_UNCLEAR_NOTE),)
-    notes += (*cluster_notes(np.bincount(clusters).astype(float)), *selection_notes(table))
+    notes += (*cluster_notes(np.bincount(clusters.codes).astype(float)), *selection_notes(table))
     return Families(
         **share,
-        verdict=camps.verdict,
-        n_families=len(units) if is_given else int(camps.family.max()),
-        members=pd.DataFrame({"reader": answers.labels, "family": family.labels[family.codes]}),
-        unclear=tuple(answers.labels[is_unclear].tolist()),
-        kappa=family_tables.kappa_table(answers, family, blocks, settings),
-        leanings=family_tables.leanings(table, family, blocks, settings.tail),
+        verdict=found.verdict,
+        n_families=len(units) if is_given else int(found.family.max()),
+        members=pd.DataFrame({"reader": given.labels, "family": family.labels[family.codes]}),
+        unclear=tuple(given.labels[is_unclear[unit]].tolist()),
+        kappa=family_tables.kappa_table(answers, family.spread(sources), search.blocks, settings),
+        leanings=group_leanings(table, family, settings.tail),
         n_readers=table.n_readers,
         n_targets=table.n_targets,
-        n_clusters=int(clusters.max()) + 1,
+        n_clusters=len(clusters),
         **settings.fields(),
         notes=notes,
         _is_given=is_given,
-        _answers=answers,
+        _answers=given,
         _one_difficulty=search.model,
         _mean_covariance=search.mean_covariance,
-        _part_used=camps.part_used,
+        _part_used=found.part_used,
     )
 
 
@@ -266,15 +269,11 @@ def _units(table: ErrorTable, group: str | None) -> Coded:
     return groups.take(sources.first_rows())
 
 
-def _unit_sizes(answers: Answers, units: Coded) -> IntArray:
-    """Readers in each unit; a model has as many as its most samples of one target."""
+def _search(answers: Answers, unit: IntArray, clusters: Coded, settings: Resampling) -> Search:
+    # A model counts for as many readers as its most samples of one target.
     copies = np.ones(answers.n_sources, dtype=answers.total.dtype)
-    is_repeated = answers.total > 1
-    np.maximum.at(copies, answers.source[is_repeated], answers.total[is_repeated])
-    return np.bincount(units.codes, copies).astype(int)
-
-
-def _need_enough(answers: Answers, sizes: IntArray, blocks: Blocks) -> None:
+    np.maximum.at(copies, answers.source, answers.total)
+    sizes = np.bincount(unit, copies).astype(int)
     if len(sizes) < 2 or sizes.sum() < 3:
         raise UnsupportedTable(
             "families needs three readers, of at least two models or groups: with fewer, a likeness "
@@ -283,17 +282,19 @@ def _need_enough(answers: Answers, sizes: IntArray, blocks: Blocks) -> None:
     answers.need_shared_targets("families")
     if len(sizes) > MAX_READERS:
         answers.need_at_most("families", MAX_READERS)
-    if len(blocks.sizes) < _LEAST_CLUSTERS:
+    if len(clusters) < _LEAST_CLUSTERS:
         raise UnsupportedTable(f"families needs {_LEAST_CLUSTERS} targets, or clusters of them.")
+    blocks = folds(clusters, _BLOCKS, settings.rng)
+    return Search(answers, unit, sizes, blocks, Residuals.of(answers, unit, blocks % 2), settings)
 
 
-def _unclear(search: Search, camps: Camps) -> BoolArray:
-    """The sources that are in a family, but not clearly."""
-    if np.ptp(camps.family) == 0:
-        return np.zeros(len(search.unit), dtype=bool)
+def _unclear(search: Search, found: Partition) -> BoolArray:
+    """The units that are in a family, but not clearly."""
+    if np.ptp(found.family) == 0:
+        return np.zeros(len(found.family), dtype=bool)
     tail = search.settings.tail
-    is_clear = family_tables.clear_members(search.residuals, camps.family, search.blocks, tail)
-    return (~is_clear & (camps.family > 0))[search.unit]
+    is_clear = family_tables.clear_members(search.residuals, found.family, search.blocks, tail)
+    return ~is_clear & (found.family > 0)
 
 
 def _numbered(family: IntArray) -> Coded:
@@ -301,10 +302,10 @@ def _numbered(family: IntArray) -> Coded:
     return Coded(codes, pd.Index(numbers))
 
 
-def _share(camps: Camps) -> tuple[dict[str, Any], tuple[str, ...]]:
+def _share(found: Partition) -> tuple[dict[str, Any], tuple[str, ...]]:
     """A split found on half the data may miss the weakest; one found on all of it overfits."""
-    held_out, in_sample = camps.held_out, camps.in_sample
-    is_split = camps.verdict in ("several", "some")
+    held_out, in_sample = found.held_out, found.in_sample
+    is_split = found.verdict in ("several", "some")
     if not np.isfinite(held_out.estimate.share) or not (is_split or held_out.low.overall > 0):
         message = "The mean covariance is not clearly above zero, so it has no share to give."
         return dict.fromkeys(["estimate", "conf_low", "conf_high"], math.nan), (undefined(message),)

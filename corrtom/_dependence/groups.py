@@ -1,7 +1,7 @@
 """Whether readers of one group, such as a team, share errors that other readers do not."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -12,13 +12,14 @@ from scipy import sparse, special
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, UnsupportedTable, undefined
+from corrtom._core.hashing import examples, hashed, hashed_names, signatures
 from corrtom._core.progress import progress
 from corrtom._core.results import Result
 from corrtom._core.types import Columns, FloatArray, IntArray, Seed
 from corrtom._core.wording import (
     counted,
+    estimate_text,
     facts_text,
-    interval,
     label_text,
     number,
     p_text,
@@ -26,13 +27,14 @@ from corrtom._core.wording import (
     quoted,
     sample_text,
 )
+from corrtom._dependence.association import rejects
 from corrtom._dependence.irt import fit_notes, fitted
 from corrtom._intervals.resampling import Resampling, intervals
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.columns import name_list
-from corrtom._tables.labels import Coded, joint_codes
+from corrtom._tables.labels import joint_codes
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
@@ -64,7 +66,7 @@ class GroupTest(Result):
     n_resamples: int
 
     def _meaning(self) -> str:
-        if self.p_value <= 1 - self.confidence_level:
+        if rejects(self):
             return Conclusion(
                 "group_test.shared",
                 "Chance hardly explains that; the group is its cause only if it was assigned at "
@@ -73,9 +75,8 @@ class GroupTest(Result):
         return "These data do not show that a group shares errors."
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
         facts = {
-            "ratio": f"{number(self.estimate)} ({limits})",
+            "ratio": estimate_text(self),
             "permuting groups": f"{p_text(self.p_value)}, one-sided",
             "readers": f"{self.n_readers:,} in {counted(self.n_groups, 'group')}",
             "targets": sample_text(self.n_targets, self.n_clusters),
@@ -96,19 +97,8 @@ class GroupTest(Result):
         ]
 
 
-class _Totals(NamedTuple):
-    """Teams that are all wrong, and those predicted: from one group, and from different groups."""
-
-    targets: FloatArray
-    same: FloatArray
-    different: FloatArray
-    same_predicted: FloatArray
-    different_predicted: FloatArray
-
-
-def _ratios(sums: _Totals) -> list[FloatArray]:
-    same = sums.same / sums.same_predicted
-    different = sums.different / sums.different_predicted
+def _ratios(sums: Totals) -> list[FloatArray]:
+    same, different = (sums.observed / sums.predicted).T
     return [same / different, same, different]
 
 
@@ -133,7 +123,7 @@ class _Teams:
     rates: list[Any]
 
     def by_cell(self, groups: IntArray) -> FloatArray:
-        """The columns of `_Totals` after the first."""
+        """Teams all wrong, from one group and from different ones; then the same, predicted."""
         from corrtom._dependence.group_kernels import team_sums
 
         observed, *predicted = (
@@ -172,8 +162,18 @@ def group_test(
     """Joint errors of `n` readers in one group, over those of readers in different groups.
 
     Each count is taken relative to what a 2PL fit predicts, so groups that differ only in accuracy,
-    or in how sharply difficulty affects them, share nothing. Readers are compared only within a
-    stratum, where each must keep to one group; those with no group help the fit alone.
+    or in how sharply difficulty affects them, share nothing.
+
+    Parameters
+    ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
+    group
+        The column with each reader's group. Readers with none help the fit alone.
+    strata
+        Columns within whose values readers are compared, and must each keep to one group.
+    n
+        The size of a team, from 2 to 20.
 
     Returns
     -------
@@ -200,7 +200,7 @@ def group_test(
             f"The test needs targets with {size} readers from one {label_text(group)}, and with "
             f"readers from {size} different ones, inside a stratum."
         )
-    sums = _sums(table, by_cell, targets[np.unique(cells, return_index=True)[1]])
+    sums = _sums(table, by_cell, targets[examples(cells)])
     limits = intervals(sums.only(0), settings)
     estimate, same, different = sums.estimates()
     p_value = _p_value(estimate, teams, members, settings)
@@ -218,8 +218,18 @@ def group_test(
         n_targets=len(np.unique(targets)),
         n_clusters=limits.n_clusters,
         **settings.fields(),
-        notes=(*notes, *limits.notes, *selection_notes(table)),
+        notes=(
+            *notes,
+            *_ungrouped_notes(table, members, group),
+            *limits.notes,
+            *selection_notes(table),
+        ),
     )
+
+
+def _ungrouped_notes(table: ErrorTable, members: _Members, group: str) -> Iterator[str]:
+    if n_ungrouped := len(views.errors(table)) - len(members.rows):
+        yield f"Left out of the teams: {counted(n_ungrouped, 'answer')} with no {label_text(group)}."
 
 
 def _teams(
@@ -246,12 +256,10 @@ def _teams(
 
 
 def _sums(table: ErrorTable, by_cell: FloatArray, target_of_cell: IntArray) -> Sums:
-    first_cells = np.unique(target_of_cell, return_index=True)[1]
-    is_first = np.isin(np.arange(len(by_cell)), first_cells)
+    is_counted = np.isin(np.arange(len(by_cell)), examples(pd.factorize(target_of_cell)[0]))
+    columns = {"n": is_counted, "observed": by_cell[:, :2], "predicted": by_cell[:, 2:]}
     clusters = views.clusters(table).take(target_of_cell).codes
-    totals = _Totals(*cluster_totals(clusters, [is_first.astype(float), *by_cell.T]).T[1:])
-    one_joint_error = _Totals(*np.eye(5)[:, 1:3])
-    return Sums.of(totals, _ratios, (one_joint_error, 0.5))
+    return Sums.by_cluster(clusters, columns, _ratios, Unseen(n=0, observed=np.eye(2)))
 
 
 def _p_value(estimate: float, teams: _Teams, members: _Members, settings: Resampling) -> float:
@@ -266,7 +274,7 @@ def _p_value(estimate: float, teams: _Teams, members: _Members, settings: Resamp
         permuted[slots] = members.group[shuffled]
         draw[:] = totals(permuted)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = _ratios(_Totals(np.ones(len(draws)), *draws.T))[0]
+        ratios = _ratios(Totals(observed=draws[:, :2], predicted=draws[:, 2:]))[0]
     return 1 - int(np.sum(ratios < estimate * (1 - 1e-9))) / (len(draws) + 1)
 
 
@@ -282,12 +290,16 @@ def _members(table: ErrorTable, group: str, strata: Columns | None) -> _Members:
     )
     stratum = joint_codes([np.zeros(len(rows), int), *(column.codes[rows] for column in columns)])
     members = joint_codes([stratum, readers.codes[rows]])
-    first = Coded(members, pd.RangeIndex(members.max() + 1)).first_rows()
+    # Numbered by their errors, so that the permutations do not depend on the table's order.
+    targets = views.targets(table)
+    entries = hashed(hashed_names(targets.labels)[targets.codes], views.errors(table))[rows]
+    members = np.argsort(np.argsort(signatures(members, entries, members.max() + 1)))[members]
+    example = examples(members)
     group_of_row = joint_codes([stratum, groups.codes[rows]])
-    if (moved := rows[group_of_row != group_of_row[first][members]]).size:
+    if (moved := rows[group_of_row != group_of_row[example][members]]).size:
         raise InputError(
             f"Reader {quoted(readers.label(moved[0]))} has more than one {label_text(group)}. If it "
             "changes between periods or tasks, name that column in strata=; else leave the "
             "reader out with query()."
         )
-    return _Members(rows, members, stratum[first], group_of_row[first])
+    return _Members(rows, members, stratum[example], group_of_row[example])

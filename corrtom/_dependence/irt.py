@@ -13,6 +13,8 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted, facts_text, listing, number, paragraph, table_text
 from corrtom._dependence.twins import twin_groups
+from corrtom._intervals.folds import folds
+from corrtom._intervals.limits import student_quantile
 from corrtom._intervals.resampling import cluster_notes, design_effect
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from corrtom._dependence.irt_likelihood import Fit, Likelihood
 
 MAX_PARAMETERS = 6000
-_SCORE_GROUPS = 4096
+_SCORE_BLOCKS = 4096
 _SHOWN_READERS = 12
 
 
@@ -77,6 +79,11 @@ def fit_rasch(errors: Any) -> ItemResponseFit:
     The fit is by marginal maximum likelihood over the answers given. A model's unnamed samples
     count as one reader.
 
+    Parameters
+    ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
+
     Returns
     -------
     ItemResponseFit
@@ -100,6 +107,11 @@ def fit_rasch(errors: Any) -> ItemResponseFit:
 
 def fit_2pl(errors: Any) -> ItemResponseFit:
     """`fit_rasch` with a slope for each reader. It needs three readers.
+
+    Parameters
+    ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
 
     Returns
     -------
@@ -238,12 +250,13 @@ def _standard_errors(
     if not views.has_clusters(table):
         errors[is_free] = np.sqrt(np.einsum("ij,ij->i", root, root))
         return errors, ()
-    clusters = views.clusters(table).codes
-    scores = fit.scores(fit.answers, likelihood.pools, clusters % _SCORE_GROUPS)[:, is_free]
+    clusters = views.clusters(table)
+    blocks = folds(clusters, _SCORE_BLOCKS, np.random.default_rng(0))
+    scores = fit.scores(fit.answers, likelihood.pools, blocks)[:, is_free]
     if len(scores) > 1:
         effects = (scores - scores.mean(axis=0)) @ root @ root.T
         errors[is_free] = _sandwich_errors(effects, len(fit.intercepts))
-    return errors, cluster_notes(np.bincount(clusters).astype(float))
+    return errors, cluster_notes(np.bincount(clusters.codes).astype(float))
 
 
 def _sandwich_errors(effects: FloatArray, n_intercepts: int) -> FloatArray:
@@ -254,5 +267,5 @@ def _sandwich_errors(effects: FloatArray, n_intercepts: int) -> FloatArray:
     """
     count, n_parameters = effects.shape
     freedom = np.where(np.arange(n_parameters) < n_intercepts, count - 1, max((count - 1) / 5, 1))
-    widening = special.stdtrit(freedom, 0.975) / special.ndtri(0.975)
+    widening = student_quantile(freedom + 1, 0.025) / special.ndtri(0.975)
     return widening * np.sqrt(np.sum(effects**2, axis=0) * count / (count - 1))

@@ -9,6 +9,7 @@ import pandas as pd
 import scipy
 from scipy import sparse, special
 
+from corrtom._core.hashing import examples, hashed
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._dependence import irt_kernels as kernels
 from corrtom._tables.matrix import Answers
@@ -63,7 +64,7 @@ class Likelihood:
 
     def __init__(self, answers: Answers, has_one_slope: bool) -> None:
         self.answers, self.has_one_slope = answers, has_one_slope
-        tags = np.random.default_rng(0).integers(2**63, size=(2, answers.n_sources), dtype=np.int64)
+        tags = hashed(np.arange(2 * answers.n_sources)).view(np.int64).reshape(2, -1)
         shape = (answers.n_targets, answers.n_sources)
         asked = sparse.csr_array((answers.total, answers.source, answers.starts), shape)
         wrong = sparse.csr_array((answers.wrong, answers.source, answers.starts), shape, copy=True)
@@ -138,8 +139,7 @@ class Likelihood:
 
     def _merged(self, key: IntArray) -> tuple[kernels.Data, IntArray]:
         kinds = pd.factorize(key)[0]
-        example = np.empty(kinds.max() + 1, dtype=np.int64)
-        example[kinds] = np.arange(len(kinds))
+        example = examples(kinds)
         order = np.argsort(self.pools[example], kind="stable")
         weights = np.bincount(kinds)[order].astype(float)
         return _data(self.answers, example[order], self.pools, weights), np.argsort(order)[kinds]

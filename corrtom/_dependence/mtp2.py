@@ -3,7 +3,7 @@
 import math
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ from corrtom._core.exceptions import UnsupportedTable, undefined, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import (
-    counted,
     facts_text,
     label_text,
     number,
@@ -24,9 +23,9 @@ from corrtom._core.wording import (
     table_text,
 )
 from corrtom._dependence import mtp2_contrasts as contrasts
-from corrtom._dependence.association import Products
+from corrtom._dependence.association import Products, rejects
 from corrtom._intervals.resampling import Resampling, intervals
-from corrtom._intervals.sums import Sums
+from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
@@ -64,7 +63,7 @@ class Mtp2Test(Result):
         return rows.dropna(axis=1, how="all").rename(columns=names | {"given": "others wrong"})
 
     def _meaning(self) -> str:
-        if not self.p_value <= 1 - self.confidence_level:
+        if not rejects(self):
             return (
                 "The data do not contradict MTP2. That does not prove it: only a small p would be "
                 "evidence, and it would be evidence against."
@@ -111,11 +110,6 @@ class _Cells:
     corners: IntArray
 
 
-class _Totals(NamedTuple):
-    targets: FloatArray
-    cells: Any
-
-
 def mtp2_test(
     errors: Any,
     *,
@@ -126,9 +120,15 @@ def mtp2_test(
 ) -> Mtp2Test:
     """A test whose null is that the errors are MTP2. A large p-value proves nothing.
 
-    It uses the targets that every reader answered: up to six named readers, or any number with
-    `exchangeable` (for counts, the targets with the commonest total). The p-value combines exact
-    conditional tests, which hold their size on sparse tables.
+    It uses the targets that every reader answered (for counts, those with the commonest total).
+    The p-value combines exact conditional tests, which hold their size on sparse tables.
+
+    Parameters
+    ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
+    exchangeable
+        Count errors without regard to whose they are. Needed for more than six readers.
 
     Returns
     -------
@@ -153,8 +153,9 @@ def mtp2_test(
     counts = np.bincount(cells.cell, minlength=shape[1])
     odds_ratios, notes = _odds_ratios(cells, by_cluster, settings)
     n_dropped = table.n_targets - len(clusters)
-    if n_dropped > len(clusters):
-        notes += (unreliable(f"Only {counted(len(clusters), 'target')} had every answer."),)
+    if n_dropped:
+        message = f"Only {len(clusters):,} of {table.n_targets:,} targets had every answer."
+        notes += (unreliable(message) if n_dropped > len(clusters) else message,)
     statistic = _likelihood_ratio(cells, counts)
     if math.isnan(statistic):
         notes += (undefined("The solver found no likelihood ratio; the p-value does not use it."),)
@@ -176,11 +177,11 @@ def _p_value(table: ErrorTable, cells: _Cells, by_cluster: Any, exchangeable: bo
     n_clusters, n_cells = by_cluster.shape
     if n_clusters < 2:
         return math.nan
-    make = contrasts.exchangeable_families if exchangeable else contrasts.named_families
-    families = make(np.bincount(cells.cell, minlength=n_cells))
+    make = contrasts.exchangeable_contrasts if exchangeable else contrasts.named_contrasts
+    sets = make(np.bincount(cells.cell, minlength=n_cells))
     if n_clusters < len(cells.targets):
-        families = [[contrast.respecting(by_cluster) for contrast in f] for f in families]
-    p_values = list(map(contrasts.least_p_value, families))
+        sets = [[contrast.respecting(by_cluster) for contrast in own] for own in sets]
+    p_values = list(map(contrasts.least_p_value, sets))
     if exchangeable and cells.n_readers > 3:
         # Counts spread over many cells say little one by one, but their variance can.
         complete = views.of_targets(table, np.isin(np.arange(table.n_targets), cells.targets))
@@ -220,15 +221,18 @@ def _exchangeable_cells(table: ErrorTable) -> _Cells:
 def _odds_ratios(
     cells: _Cells, by_cluster: Any, settings: Resampling
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    def odds_ratios(sums: _Totals) -> list[FloatArray]:
+    def odds_ratios(sums: Totals) -> list[FloatArray]:
         log_patterns = np.log(sums.cells) - cells.log_ways
         neither, one, other, both = (log_patterns[:, corner] for corner in cells.corners.T)
         return [np.exp(neither + both - one - other)]
 
     is_small = np.prod(by_cluster.shape) < 5_000_000
-    totals = _Totals(by_cluster.sum(axis=1), by_cluster.toarray() if is_small else by_cluster)
-    one_in_each_cell = _Totals(np.zeros(len(cells.log_ways)), np.eye(len(cells.log_ways)))
-    limits = intervals(Sums.of(totals, odds_ratios, (one_in_each_cell, 0.5)), settings)
+    columns = {
+        "n": by_cluster.sum(axis=1),
+        "cells": by_cluster.toarray() if is_small else by_cluster,
+    }
+    one_in_each_cell = Unseen(n=0, cells=np.eye(len(cells.log_ways)))
+    limits = intervals(Sums.by_cluster(None, columns, odds_ratios, one_in_each_cell), settings)
     frame = pd.DataFrame(cells.names, columns=["reader_a", "reader_b", "given"])
     frame = frame.assign(estimate=limits.estimate, conf_low=limits.low, conf_high=limits.high)
     return frame, limits.notes

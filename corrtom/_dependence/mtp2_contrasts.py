@@ -45,20 +45,20 @@ class Contrast:
         return Contrast(float(p_value), self.floor, self.effects)
 
 
-def named_families(counts: IntArray) -> list[list[Contrast]]:
+def named_contrasts(counts: IntArray) -> list[list[Contrast]]:
     """Pairs alone, given one other reader, given all others, and pooled over the last."""
     n_readers = len(counts).bit_length() - 1
-    families = [
+    sets = [
         [_odds_contrast(counts, [cells]) for _, _, _, cells in strata(n_readers, n_given)]
         for n_given in sorted({0, min(1, n_readers - 2), n_readers - 2})
     ]
     if n_readers > 2:
         by_pair = itertools.groupby(strata(n_readers, n_readers - 2), key=lambda row: row[:2])
-        families.append([_odds_contrast(counts, [row[3] for row in rows]) for _, rows in by_pair])
-    return families
+        sets.append([_odds_contrast(counts, [row[3] for row in rows]) for _, rows in by_pair])
+    return sets
 
 
-def exchangeable_families(counts: IntArray) -> list[list[Contrast]]:
+def exchangeable_contrasts(counts: IntArray) -> list[list[Contrast]]:
     """Log-convexity at each number of errors, against neighbours 1, 2, 4, ... away."""
     m = len(counts) - 1
     steps = [1 << power for power in range((m // 2).bit_length())]
@@ -66,10 +66,10 @@ def exchangeable_families(counts: IntArray) -> list[list[Contrast]]:
     return [[_convex_contrast(counts, k, d) for d in steps for k in centres if d <= k <= m - d]]
 
 
-def least_p_value(family: Sequence[Contrast]) -> float:
+def least_p_value(contrasts: Sequence[Contrast]) -> float:
     """Bonferroni's bound, over only the tests that could have been as extreme (Tarone)."""
-    least = min((contrast.p_value for contrast in family), default=1.0)
-    return least * max(1, sum(contrast.floor <= least * (1 + 1e-9) for contrast in family))
+    least = min((contrast.p_value for contrast in contrasts), default=1.0)
+    return least * max(1, sum(contrast.floor <= least * (1 + 1e-9) for contrast in contrasts))
 
 
 @functools.cache

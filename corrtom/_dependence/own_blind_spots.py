@@ -1,6 +1,7 @@
 """Which models, or pairs of readers, have a blind spot that is both certain and worth naming."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +10,12 @@ import pandas as pd
 from corrtom._core import checks
 from corrtom._core.exceptions import UnsupportedTable, notes_only
 from corrtom._core.types import Seed
-from corrtom._dependence.excess import ExcessTest, excess_test
+from corrtom._dependence.association import rejects
+from corrtom._dependence.excess import ExcessTest, attributed, excess_test, term_noun
 from corrtom._intervals.resampling import Resampling
 from corrtom._tables import views
-from corrtom._tables.labels import joint_codes
 from corrtom._tables.long import as_errors
+from corrtom._tables.matrix import Answers
 from corrtom._tables.table import ErrorTable
 
 LEAST_RATIO = 1.1
@@ -36,9 +38,9 @@ def own_blind_spots(table: ErrorTable, n: int, options: Mapping[str, Any]) -> Ow
     exact = excess_test(table, n=n, **options)
     sloped = _against_2pl(table, exact, options)
     rows = exact.terms.assign(sloped=np.nan if sloped is None else sloped.terms.estimate)
-    is_large = exact._exceeds & exact._can_attribute & (rows.estimate >= LEAST_RATIO)
-    if exact._noun == "model":
-        is_large &= (rows.sloped >= LEAST_RATIO) & (sloped is not None and sloped._exceeds)
+    is_large = attributed(exact) & (rows.estimate >= LEAST_RATIO)
+    if term_noun(exact) == "model":
+        is_large &= (rows.sloped >= LEAST_RATIO) & (sloped is not None and attributed(sloped))
     rows = rows[is_large].sort_values("estimate", ascending=False)
     undisputed = _excess_where_most_are_right(table, n, options) if len(rows) else {}
     excess = np.array([undisputed.get(term, 0.0) for term in _terms(rows)])
@@ -48,16 +50,17 @@ def own_blind_spots(table: ErrorTable, n: int, options: Mapping[str, Any]) -> Ow
 
 def with_few_samples(table: ErrorTable, most: int, rng: Seed) -> ErrorTable:
     """Up to this many of each model's answers to a target, drawn at random, as its samples."""
-    targets, models = views.targets(table).codes, views.models(table)
-    assert models is not None
-    order = checks.generator(rng).permutation(len(targets))
-    cells = pd.Series(joint_codes([targets, models.codes])[order])
-    rows = np.sort(order[cells.groupby(cells).cumcount() < most])
+    rng = checks.generator(rng)
+    cells = Answers.of(*views.model_cells(table))
+    cells, targets, _ = cells.in_hash_order(views.targets(table).labels)
+    total = np.minimum(cells.total, most)
+    wrong = rng.hypergeometric(cells.wrong, cells.total - cells.wrong, total)
+    kept, _ = replace(cells, wrong=wrong, total=total).as_readers(rng)
     columns = {
-        "target": targets[rows],
-        "model": models.spread(rows).categorical(),
-        "cluster": views.clusters(table).codes[targets[rows]],
-        "error": views.errors(table)[rows],
+        "target": kept.target,
+        "model": kept.labels[kept.source],
+        "cluster": pd.factorize(views.clusters(table).codes[targets])[0][kept.target],
+        "error": kept.wrong,
     }
     return as_errors(pd.DataFrame(columns), target="target", model="model", cluster="cluster")
 
@@ -65,9 +68,9 @@ def with_few_samples(table: ErrorTable, most: int, rng: Seed) -> ErrorTable:
 def _against_2pl(
     table: ErrorTable, exact: ExcessTest, options: Mapping[str, Any]
 ) -> ExcessTest | None:
-    if not exact._is_clear:
+    if not rejects(exact):
         return None
-    is_model = exact._noun == "model"
+    is_model = term_noun(exact) == "model"
     try:
         return excess_test(table, n=exact.n, null="2pl", leave_one_out=is_model, **options)
     except UnsupportedTable:
@@ -78,7 +81,7 @@ def _excess_where_most_are_right(
     table: ErrorTable, n: int, options: Mapping[str, Any]
 ) -> dict[frozenset[Any], float]:
     """By term, where it is clear. The exact null keeps targets' totals, so may select on them."""
-    from corrtom._dependence.excess_rows import Method
+    from corrtom._dependence.excess_p_values import Method
 
     wrong, total = views.counts(table)
     is_kept = 2 * wrong <= total

@@ -56,6 +56,11 @@ class Pairwise(Result):
 def pairwise(errors: Any) -> Pairwise:
     """Measures of shared error for each two readers, on the targets that both answered.
 
+    Parameters
+    ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
+
     Returns
     -------
     Pairwise
@@ -97,7 +102,7 @@ def pairwise(errors: Any) -> Pairwise:
         pairs=frame,
         n_pairs=len(frame),
         mean_phi=float(pd.Series(pairs.steady_phi).mean()),
-        notes=(*notes, *selection_notes(table)),
+        notes=(*notes, *pairs.notes(), *selection_notes(table)),
     )
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from corrtom._core.hashing import hashed, signatures
 from corrtom._core.types import IntArray
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -16,9 +17,8 @@ def twin_groups(table: ErrorTable) -> list[IntArray]:
     if not views.has_named_readers(table):
         return []
     readers = views.readers(table, "")
-    tags = np.random.default_rng(0).integers(2**63, size=2 * table.n_targets, dtype=np.uint64)
-    signature = np.zeros(table.n_readers, dtype=np.uint64)
-    np.add.at(signature, readers.codes, tags[2 * views.targets(table).codes + views.errors(table)])
+    entries = hashed(views.targets(table).codes, views.errors(table))
+    signature = signatures(readers.codes, entries, table.n_readers)
     wrong, total = views.counts_by(table, readers)
     telling = np.flatnonzero(np.minimum(wrong, total - wrong) >= _TELLING)
     repeated = pd.Series(telling)[pd.Index(signature[telling]).duplicated(keep=False)]

@@ -7,11 +7,27 @@ import pandas as pd
 
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import UnsupportedTable
-from corrtom._core.wording import counted, label_text, listing, number, p_text, percent, quoted
-from corrtom._dependence.association import AssociationTest, association_test
+from corrtom._core.results import meaning, printed_table
+from corrtom._core.wording import (
+    counted,
+    estimate_text,
+    label_text,
+    listing,
+    number,
+    p_text,
+    percent,
+    quoted,
+)
+from corrtom._dependence.association import AssociationTest, association_test, rejects
 from corrtom._dependence.difficulty import Account, account_of_failure
-from corrtom._dependence.excess import ExcessTest
-from corrtom._dependence.families import Families, families
+from corrtom._dependence.excess import ExcessTest, attributed, term_noun
+from corrtom._dependence.families import (
+    Families,
+    correlations,
+    families,
+    leaning_text,
+    membership_text,
+)
 from corrtom._dependence.mtp2 import MAX_NAMED_READERS, mtp2_test
 from corrtom._dependence.own_blind_spots import (
     LEAST_RATIO,
@@ -43,51 +59,50 @@ _WRONG_LABELS = (
 def difficulty_section(table: ErrorTable, n: int, options: _Options) -> Section:
     association = association_test(table, **options)
     blocks: _Blocks = [_with_p_value(association)]
-    # Camps that err in opposite ways can cancel in the mean, so they are sought in any case.
+    # Families that err in opposite ways can cancel in the mean, so they are sought in any case.
     try:
-        camps = families(table, **options)
+        found = families(table, **options)
     except UnsupportedTable:
-        camps = None
-    account = account_of_failure(table, n, camps if association._is_clear else None)
+        found = None
+    account = account_of_failure(table, n, found if rejects(association) else None)
     data = {
         "association_test": association,
-        "families": camps,
+        "families": found,
         "share_from_difficulty": account.share,
         "independent": account.independent,
         "from_difficulty": account.from_difficulty,
         "observed": account.observed,
     }
-    if association._is_clear and account.independent is not None:
+    if rejects(association) and account.independent is not None:
         blocks.insert(1, _failures(account.independent, account.observed, n))
-    if camps is None or not (association._is_clear or camps.verdict in ("several", "some")):
+    if found is None or not (rejects(association) or found.verdict in ("several", "some")):
         return Section("causes", _DIFFICULTY, blocks, data)
     amount = _amount(account)
     caveat = _WHAT_DIFFICULTY_IS if amount else ""
     paragraphs = [
-        camps._meaning(),
-        _crossing(camps),
+        meaning(found),
+        _share_between(found),
         amount,
         caveat,
-        camps._membership(),
-        camps._leaning(),
+        membership_text(found),
+        leaning_text(found),
     ]
-    blocks += [*filter(None, paragraphs), *notes_of(camps)]
-    finding = amount or _camps_finding(camps)
-    return Section("causes", _DIFFICULTY, blocks, data, finding, _picture(camps))
+    blocks += [*filter(None, paragraphs), *notes_of(found)]
+    finding = amount or _families_finding(found)
+    return Section("causes", _DIFFICULTY, blocks, data, finding, _picture(found))
 
 
-def _picture(camps: Families) -> Picture | None:
+def _picture(found: Families) -> Picture | None:
     """None where it would be tiny, or mostly blank."""
-    known = camps._correlations
+    known = correlations(found)
     if known is None or len(known) < _LEAST_DRAWN or known.notna().to_numpy().mean() < 0.5:
         return None
-    return Picture(camps, "The correlation of each two readers' errors, family by family.")
+    return Picture(found, "The correlation of each two readers' errors, family by family.")
 
 
 def _with_p_value(association: AssociationTest) -> str:
-    meaning = association._meaning()
-    text = f"{meaning[:-1]} ({p_text(association.p_value)})."
-    return Conclusion("association_test.positive", text) if association._is_clear else text
+    text = f"{meaning(association)[:-1]} ({p_text(association.p_value)})."
+    return Conclusion("association_test.positive", text) if rejects(association) else text
 
 
 def _failures(independent: float, observed: float, n: int) -> str:
@@ -97,12 +112,12 @@ def _failures(independent: float, observed: float, n: int) -> str:
     )
 
 
-def _crossing(camps: Families) -> str:
-    if pd.isna(camps.estimate):
+def _share_between(found: Families) -> str:
+    if pd.isna(found.estimate):
         return ""
     return (
-        f"The share of covariance that crosses the weakest split is {camps._share_text()}. It is 1 "
-        "if all share their errors alike, 0 for unrelated camps, and negative for opposed ones."
+        f"The share of covariance between the two least alike sides is {estimate_text(found)}. It is 1 "
+        "if all share their errors alike, 0 for unrelated families, and negative for opposed ones."
     )
 
 
@@ -120,12 +135,12 @@ def _amount(account: Account) -> str:
     return ""
 
 
-def _camps_finding(camps: Families) -> str:
-    if camps.verdict == "undecided":
+def _families_finding(found: Families) -> str:
+    if found.verdict == "undecided":
         return ""
-    if camps.verdict != "several" or not camps._leaning():
-        return camps._meaning()
-    return Conclusion("families.leaning", f"{camps._meaning()} They lean to different answers.")
+    if found.verdict != "several" or not leaning_text(found):
+        return meaning(found)
+    return Conclusion("families.leaning", f"{meaning(found)} They lean to different answers.")
 
 
 def blind_spots_section(table: ErrorTable, n: int, options: _Options) -> Section:
@@ -135,7 +150,8 @@ def blind_spots_section(table: ErrorTable, n: int, options: _Options) -> Section
     exact = spots.exact
     data = {"exact": exact} if spots.sloped is None else {"exact": exact, "2pl": spots.sloped}
     picture = Picture(
-        exact, f"Each {exact._noun}'s joint failure, over what difficulty and accuracy predict."
+        exact,
+        f"Each {term_noun(exact)}'s joint failure, over what difficulty and accuracy predict.",
     )
     if spots.found.empty:
         blocks: _Blocks = [_doubted(spots) or _why_none(exact), *notes, *notes_of(exact)]
@@ -168,16 +184,16 @@ def _is_too_large(table: ErrorTable, n_cells: int) -> bool:
 
 
 def _why_none(exact: ExcessTest) -> str:
-    who = f"{exact.n} copies of one model" if exact._noun == "model" else "two readers"
-    if not exact._is_clear:
+    who = f"{exact.n} copies of one model" if term_noun(exact) == "model" else "two readers"
+    if not rejects(exact):
         return f"There is no clear sign that {who} fail together more than difficulty explains."
-    if not exact._can_attribute or not exact._exceeds.any():
-        return exact._meaning()
-    return f"No {exact._noun} is said to have a blind spot: {_standard(exact)}."
+    if not attributed(exact).any():
+        return meaning(exact)
+    return f"No {term_noun(exact)} is said to have a blind spot: {_standard(exact)}."
 
 
 def _standard(exact: ExcessTest) -> str:
-    also = " under a 2PL fit too" if exact._noun == "model" else ""
+    also = " under a 2PL fit too" if term_noun(exact) == "model" else ""
     return f"that takes a clear excess of at least {LEAST_RATIO} times the joint failure expected{also}"
 
 
@@ -199,7 +215,7 @@ def _names(rows: pd.DataFrame) -> list[str]:
 
 
 def _blind_spot_rows(spots: OwnBlindSpots) -> pd.DataFrame:
-    found, noun = spots.found, spots.exact._noun
+    found, noun = spots.found, term_noun(spots.exact)
     rows = pd.DataFrame({noun: _names(found), "over difficulty": found.estimate.map(number)})
     return rows.assign(**{"over 2PL": found.sloped.map(number)}) if noun == "model" else rows
 
@@ -209,14 +225,14 @@ def _blind_spot_finding(exact: ExcessTest, rows: pd.DataFrame) -> str:
     name, ratio = rows.iloc[0, :2]
     return Conclusion(
         "report.blind_spot",
-        f"Beyond hard targets, at least {len(rows):,} of {counted(len(exact.terms), exact._noun)} "
+        f"Beyond hard targets, at least {len(rows):,} of {counted(len(exact.terms), term_noun(exact))} "
         f"{have} own, unless wrong labels are the cause. The largest is {quoted(name)}, at {ratio} "
         "times the joint failure expected.",
     )
 
 
 def _key(spots: OwnBlindSpots) -> str:
-    if spots.exact._noun == "model":
+    if term_noun(spots.exact) == "model":
         text = (
             f"The figures are how often {spots.exact.n} copies are all wrong, over what is expected: "
             "from difficulty and accuracy, as in excess_test(errors), and from a 2PL fit, as in "
@@ -229,7 +245,7 @@ def _key(spots: OwnBlindSpots) -> str:
         )
     if len(spots.found) > _SHOWN_ROWS:
         return f"{text} These are the {_SHOWN_ROWS} largest."
-    if spots.exact._exceeds.sum() > len(spots.found) + len(spots.doubted):
+    if attributed(spots.exact).sum() > len(spots.found) + len(spots.doubted):
         return f"{text} Others exceed the null, but are not named: {_standard(spots.exact)}."
     return text
 
@@ -242,7 +258,7 @@ def mtp2_section(table: ErrorTable, n: int, options: _Options) -> Section:
         f"Tested on the {counted(result.n_targets, 'target')} with all {result.n_readers} answers"
         f"{taken}: {p_text(result.p_value)}."
     )
-    blocks: _Blocks = [text, result._meaning(), result._shown(), *notes_of(result)]
+    blocks: _Blocks = [text, meaning(result), printed_table(result), *notes_of(result)]
     return Section("mtp2", "MTP2", blocks, {"mtp2_test": result})
 
 

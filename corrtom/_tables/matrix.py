@@ -9,6 +9,7 @@ import pandas as pd
 from scipy import sparse
 
 from corrtom._core.exceptions import UnsupportedTable
+from corrtom._core.hashing import hashed, hashed_names, signatures
 from corrtom._core.types import IntArray
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
@@ -25,8 +26,6 @@ class Answers:
     total: IntArray
     # Of the sources: readers or, where samples have no identity, models.
     labels: pd.Index
-    # The position of each entry in the arrays that it was made from.
-    origin: IntArray
 
     @classmethod
     def of(cls, target: IntArray, source: Coded, wrong: Any, total: Any = None) -> "Answers":
@@ -34,7 +33,7 @@ class Answers:
         rows = order.data
         counts = np.ones(len(rows), np.int32) if total is None else total[rows].astype(np.int32)
         starts, columns = order.indptr.astype(np.int64), order.indices.astype(np.int32)
-        return cls(starts, columns, wrong[rows].astype(np.int32), counts, source.labels, rows)
+        return cls(starts, columns, wrong[rows].astype(np.int32), counts, source.labels)
 
     @classmethod
     def of_readers(cls, table: ErrorTable, purpose: str) -> "Answers":
@@ -72,6 +71,29 @@ class Answers:
         shape = (self.n_targets, self.n_sources)
         matrix = sparse.csr_array((values.astype(float), self.source, self.starts), shape)
         return matrix.toarray() if 4 * len(values) > shape[0] * shape[1] else matrix
+
+    def in_hash_order(self, targets: pd.Index) -> tuple["Answers", IntArray, IntArray]:
+        """Targets in order of their names' hashes, and sources in order of their errors' hashes.
+
+        A random search or simulation that starts from these cannot depend on how a table was
+        written. With them come the former positions of the targets, and of the sources.
+        """
+        names = hashed_names(targets)
+        entries = hashed(names[self.target], self.wrong, self.total)
+        rows = np.argsort(names)
+        columns = np.argsort(signatures(self.source, entries, self.n_sources))
+        source = Coded(np.argsort(columns)[self.source], self.labels[columns])
+        return self.of(np.argsort(rows)[self.target], source, self.wrong, self.total), rows, columns
+
+    def as_readers(self, rng: np.random.Generator) -> tuple["Answers", IntArray]:
+        """Each source's answers, assigned at random to numbered readers; and each one's source."""
+        entry = np.repeat(np.arange(len(self.total)), self.total)
+        number = np.arange(len(entry)) - (np.cumsum(self.total) - self.total)[entry]
+        is_wrong = (number < self.wrong[entry])[np.lexsort([rng.random(len(entry)), entry])]
+        most = np.int64(self.total.max())
+        reader, keys = pd.factorize(self.source[entry] * most + number, sort=True)
+        source = keys // most
+        return self.of(self.target[entry], Coded(reader, self.labels[source]), is_wrong), source
 
     def with_errors(self, wrong: Any) -> "Answers":
         return replace(self, wrong=wrong.astype(np.int32))

@@ -12,16 +12,15 @@ from corrtom._core.exceptions import undefined, unreliable
 from corrtom._core.progress import clock
 from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, FloatArray, IntArray, Seed
-from corrtom._core.wording import counted, facts_text, interval, number, paragraph
+from corrtom._core.wording import counted, estimate_text, facts_text, number, paragraph
 from corrtom._intervals.resampling import Resampling, design_effect, intervals, without_flat
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.sums import Sums, Unseen
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers
-from corrtom._teams.pair_counts import PairCounts
+from corrtom._teams.pair_counts import FEW_ERRORS, PairCounts
 
-_FEW_ERRORS = 10
 _BATCH_CELLS = 4_000_000
 
 
@@ -44,9 +43,8 @@ class KishNEff(Result):
     n_resamples: int
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
         facts = {
-            "effective readers": f"{number(self.estimate)} ({limits})",
+            "effective readers": estimate_text(self),
             "mean phi": f"{number(self.mean_phi)} over {counted(self.n_pairs, 'pair')}",
             "targets": f"{self.n_targets:,}",
         }
@@ -65,6 +63,11 @@ def kish_n_eff(
 
     phi is the correlation of two readers' errors on the targets that both answered. Where those
     are too few to hold ten errors, each reader's own rate is taken from all its answers.
+
+    Parameters
+    ----------
+    errors
+        An ErrorTable, or anything that `as_errors` takes.
 
     Returns
     -------
@@ -112,6 +115,7 @@ def _effective(n_readers: int, mean_phi: float) -> float:
 
 
 def _pair_notes(pairs: PairCounts, n_defined: int) -> Iterator[str]:
+    yield from pairs.notes()
     if n_undefined := len(pairs.a) - n_defined:
         message = (
             f"Left out: {counted(n_undefined, 'pair')} with no phi, since a reader is always "
@@ -119,9 +123,9 @@ def _pair_notes(pairs: PairCounts, n_defined: int) -> Iterator[str]:
         )
         yield unreliable(message) if n_defined else undefined(message)
     errors = pairs.answers.by_source(pairs.answers.wrong)
-    if n_defined and np.median(errors) < _FEW_ERRORS:
+    if n_defined and np.median(errors) < FEW_ERRORS:
         yield unreliable(
-            f"Most readers make fewer than {_FEW_ERRORS} errors, so phi is biased and its interval "
+            f"Most readers make fewer than {FEW_ERRORS} errors, so phi is biased and its interval "
             "may miss. n_eff has an interval that holds for rare errors."
         )
 
@@ -184,11 +188,6 @@ class _Correlations:
         return form
 
 
-class _Totals(NamedTuple):
-    targets: FloatArray
-    effect: FloatArray
-
-
 def _sums(correlations: _Correlations, clusters: IntArray) -> Sums:
     answers, mean_phi = correlations.answers, correlations.phi.mean()
     wrong, asked = answers.matrix(answers.wrong), answers.matrix(answers.total)
@@ -198,9 +197,9 @@ def _sums(correlations: _Correlations, clusters: IntArray) -> Sums:
     # Half a cluster on which all err stands for the hard targets that a sample can lack.
     everyone = np.ones((1, answers.n_sources))
     all_wrong = correlations.shared.mean() * correlations.effects(everyone, everyone)
-    size = np.array([design_effect(clusters, answers.by_target(answers.wrong))])
-    return Sums.of(
-        _Totals(*cluster_totals(clusters, [answers.n_targets * effects]).T),
-        lambda totals: [mean_phi + totals.effect / totals.targets],
-        (_Totals(size, size * all_wrong), 0.5),
+    return Sums.by_cluster(
+        clusters,
+        {"effect": answers.n_targets * effects},
+        lambda sums: [mean_phi + sums.effect / sums.n],
+        Unseen(design_effect(clusters, answers.by_target(answers.wrong)), effect=all_wrong),
     )

@@ -1,5 +1,6 @@
 """The two-by-two table of every pair of readers who share a target."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,10 +10,11 @@ import pandas as pd
 from scipy import sparse
 
 from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._core.wording import counted
 from corrtom._tables.matrix import Answers
 
 MAX_READERS = 4000
-_FEW_ERRORS = 10
+FEW_ERRORS = 10
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class PairCounts:
     def is_thin(self) -> BoolArray:
         """Whether the shared targets are too few to hold ten errors, or right answers."""
         rarer = np.minimum(self._overall_rates, 1 - self._overall_rates)
-        return self.shared * np.minimum(rarer[self.a], rarer[self.b]) < _FEW_ERRORS
+        return self.shared * np.minimum(rarer[self.a], rarer[self.b]) < FEW_ERRORS
 
     @cached_property
     def steady_rates(self) -> tuple[FloatArray, FloatArray]:
@@ -78,6 +80,12 @@ class PairCounts:
     def _overall_rates(self) -> FloatArray:
         answers = self.answers
         return answers.by_source(answers.wrong) / answers.by_source(answers.total)
+
+    def notes(self) -> tuple[str, ...]:
+        n_apart = math.comb(self.answers.n_sources, 2) - len(self.a)
+        return (
+            (f"Left out: {counted(n_apart, 'pair')} with no target in common.",) if n_apart else ()
+        )
 
     def frame(self, **columns: Any) -> pd.DataFrame:
         labels = self.answers.labels

@@ -6,6 +6,7 @@ import pytest
 
 import corrtom as ct
 from corrtom._dependence.difficulty import account_of_failure
+from corrtom._dependence.families import membership_text
 from tests.helpers import one_line, tiny_tables
 from validation.claims._readers import Readers
 
@@ -36,7 +37,7 @@ def groups_of(result):
     ],
     ids=str,
 )
-def test_one_difficulty_is_one_camp(design):
+def test_one_difficulty_is_one_family(design):
     result = families(drawn(4, 4, 4, **design))
     assert (result.verdict, result.n_families) == ("one", 1)
     assert result.estimate == pytest.approx(1, abs=0.1)
@@ -81,12 +82,12 @@ def test_independent_readers_beside_a_family_are_in_none():
     assert result.verdict == "some" and result.members.family.tolist() == [1] * 4 + [0] * 8
 
 
-def test_a_model_unrelated_to_the_other_three_is_a_camp():
+def test_a_model_unrelated_to_the_other_three_is_a_family():
     table = drawn(4, 4, 4, 4, slope=(2, 2, 2, 0), own=(0, 0, 0, 2.0), kind="samples")
     assert groups_of(families(table)) == [[0, 1, 2], [3]]
 
 
-def test_the_digits_models_are_one_camp_whatever_their_blind_spots():
+def test_the_digits_models_are_one_family_whatever_their_blind_spots():
     result = families(ct.datasets.load_example("digits"))
     assert result.verdict == "one" and result.estimate > 0.85
 
@@ -97,15 +98,15 @@ def test_one_noisy_reader_is_not_a_family():
 
 def test_readers_who_belong_nowhere_are_not_named():
     result = families(drawn(4, 4, 3, slope=0, own=(3.0, 3.0, 0)))
-    assert result.unclear == (8, 9, 10) and "'9'" not in result._membership()
+    assert result.unclear == (8, 9, 10) and "'9'" not in membership_text(result)
 
 
-def test_a_crowd_too_thin_to_show_its_camps_is_not_called_one_camp():
+def test_a_crowd_too_thin_to_show_its_families_is_not_called_one_family():
     result = families(drawn(150, 150, slope=0, own=2.0, n_targets=400, answers=5))
     assert result.verdict == "undecided" and result.conf_low < 0
 
 
-def test_pools_that_share_no_target_are_not_called_one_camp():
+def test_pools_that_share_no_target_are_not_called_one_family():
     frame = drawn(12).to_frame()
     assert families(frame[frame.reader % 2 == frame.target % 2]).verdict == "undecided"
 
@@ -161,7 +162,7 @@ def test_tables_with_nothing_shared_are_undecided(errors):
         (drawn(4, n_targets=9), {"group": "target"}, "exactly one target"),
     ],
 )
-def test_tables_that_cannot_show_camps_are_refused(errors, options, message):
+def test_tables_that_cannot_show_families_are_refused(errors, options, message):
     with pytest.raises(ct.InputError, match=message):
         families(errors, **options)
 

@@ -49,7 +49,7 @@ def test_models_own_errors_are_not_put_down_to_difficulty():
     assert section.finding.key == "report.difficulty_most"
 
 
-def test_opposed_camps_are_found_though_they_cancel_in_the_mean():
+def test_opposed_families_are_found_though_they_cancel_in_the_mean():
     section, data = why(drawn(6, 6, slope=0, prevalence=0.5, leaning=(-1, 1)))
     assert data["association_test"]["p_value"] > 0.05
     assert section.finding.key == "families.leaning" and "leans to the answer '1'" in section.text()

@@ -14,6 +14,8 @@ import pandas as pd
 
 import corrtom as ct
 from corrtom._core.conclusions import Conclusion
+from corrtom._dependence.association import rejects
+from corrtom._dependence.excess import attributed
 from corrtom._dependence.own_blind_spots import LEAST_RATIO, own_blind_spots
 from corrtom._display import causes
 from validation.claims import World, covers
@@ -27,8 +29,8 @@ ANY_EXCESS, OWN_EXCESS, BLIND_SPOT = "excess_test.any", "excess_test.own", "repo
 SHARED, COHERENT, NOT_MTP2 = "group_test.shared", "coherence.above_chance", "mtp2_test.contradicted"
 CLAIMS = {
     ASSOCIATED: "The readers err on the same targets more often than chance explains",
-    ONE: "The readers form one camp",
-    SEVERAL: "The readers fall into camps that fail on different targets",
+    ONE: "The readers form one family",
+    SEVERAL: "The readers fall into families that fail on different targets",
     SOME: "Only some of the readers fail together",
     MEMBERS: "A family includes these readers",
     LEANING: "A family leans to an answer",
@@ -238,8 +240,8 @@ def camps_named(readers, rows):
 def observe_guilty(readers, guilty, rng):
     exact, _, found, _ = own_blind_spots(readers.draw(rng), 3, options(rng, 99))
     return {
-        ANY_EXCESS: exact._is_clear,
-        OWN_EXCESS: camps_named(readers, exact.terms[exact._exceeds]) == guilty,
+        ANY_EXCESS: rejects(exact),
+        OWN_EXCESS: camps_named(readers, exact.terms[attributed(exact)]) == guilty,
         BLIND_SPOT: camps_named(readers, found) == guilty,
     }
 
@@ -250,12 +252,12 @@ def observe_innocent(readers, guilty, rng):
 
     table, settings = readers.draw(rng), options(int(rng.integers(2**32)), 99)
     exact = ct.excess_test(table, **settings)
-    exceeding = exact.terms[exact._exceeds]
+    exceeding = exact.terms[attributed(exact)]
     # The report names only some of these rows, so its slow steps are needed only if they matter.
     can_accuse = accuses(exceeding[exceeding.estimate >= LEAST_RATIO])
     row = any_row(exact.terms, rng)
     return {
-        ANY_EXCESS: exact._is_clear,
+        ANY_EXCESS: rejects(exact),
         OWN_EXCESS: accuses(exceeding),
         BLIND_SPOT: can_accuse and accuses(own_blind_spots(table, 3, settings).found),
         "excess_test.null": row.null_low <= row.estimate <= row.null_high,

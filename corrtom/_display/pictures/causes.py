@@ -6,21 +6,15 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from corrtom._dependence.excess import NULLS, ExcessTest
-from corrtom._dependence.families import Families
+from corrtom._dependence.excess import NULLS, ExcessTest, term_noun
+from corrtom._dependence.families import Families, correlations
 from corrtom._dependence.pairwise import Pairwise
-from corrtom._display.pictures.marks import (
-    GREY,
-    VERMILION,
-    line,
-    name_ticks,
-    title,
-)
+from corrtom._display.pictures.marks import GREY, VERMILION, line, name_ticks, title
 
 
 def excess(result: ExcessTest, ax: Any, label: str | None) -> None:
     rows, meaning = result.terms, f"Observed / {NULLS[result.null]} null"
-    if result._noun == "pair":
+    if term_noun(result) == "pair":
         _clustered_map(ax, rows.model, rows.model_b, rows.estimate, 1, meaning)
     else:
         rows = rows.sort_values("estimate")
@@ -42,7 +36,7 @@ def pairs(result: Pairwise, ax: Any, label: str | None) -> None:
 def camps(result: Families, ax: Any, label: str | None) -> None:
     """The readers in order of family, with lines between families; or, if too many, the families."""
     title(ax, label)
-    if result._correlations is None:
+    if (known := correlations(result)) is None:
         rows = result.kappa
         _clustered_map(
             ax, rows.family_a, rows.family_b, rows.kappa, 0, "Agreement in errors (kappa)"
@@ -50,9 +44,9 @@ def camps(result: Families, ax: Any, label: str | None) -> None:
         return
     family = pd.factorize(result.members.family, sort=True)[0]
     order = np.argsort(family, kind="stable")
-    matrix = result._correlations.to_numpy(float)[np.ix_(order, order)]
+    matrix = known.to_numpy(float)[np.ix_(order, order)]
     np.fill_diagonal(matrix, np.nan)
-    _heat_map(ax, matrix, result._correlations.index[order], 0, "Correlation of errors")
+    _heat_map(ax, matrix, known.index[order], 0, "Correlation of errors")
     for edge in np.flatnonzero(np.diff(family[order])) + 0.5:
         ax.axhline(edge, color="black", linewidth=1)
         ax.axvline(edge, color="black", linewidth=1)

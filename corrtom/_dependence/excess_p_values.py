@@ -9,9 +9,10 @@ import pandas as pd
 from corrtom._core.exceptions import UnsupportedTable, notes_only
 from corrtom._core.types import FloatArray
 from corrtom._dependence import excess_nulls
-from corrtom._dependence.attribution import own_excess_p_values
+from corrtom._dependence.excess_attribution import own_excess_p_values
 from corrtom._dependence.excess_nulls import Null
 from corrtom._dependence.excess_terms import Terms
+from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import Resampling, quantiles
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -34,7 +35,7 @@ class Tested(NamedTuple):
 
     @property
     def can_attribute(self) -> bool:
-        least = _LEAST_MODELS if self.terms.pairs is None else _LEAST_READERS
+        least = _LEAST_READERS if self.terms.are_pairs else _LEAST_MODELS
         return bool(self.terms.unit.max() + 1 >= least)
 
     @property
@@ -53,7 +54,7 @@ class Method:
 
     def tested(self, table: ErrorTable) -> Tested:
         terms = Terms.of(table, self.n, self.settings.rng)
-        null = self._null(table, terms)
+        null = self._null(terms)
         return Tested(table, terms, null, _rows(terms, null, self.settings))
 
     def attributed(self, tested: Tested) -> FloatArray:
@@ -61,11 +62,8 @@ class Method:
         adjusted, terms = tested.rows.p_adjusted.to_numpy(), tested.terms
         if not tested.can_attribute:
             return np.where(np.arange(len(adjusted)) == tested.strongest, adjusted, 1.0)
-        clusters = views.clusters(tested.table).codes
-        own = own_excess_p_values(
-            terms.answers, terms.unit, terms.units_of_term, clusters, self.settings.rng
-        )
-        if terms.pairs is not None:
+        own = own_excess_p_values(terms, self.settings.rng)
+        if terms.are_pairs:
             return np.clip(len(own) * own, adjusted, 1)
         with notes_only():
             stepped = self._stepped_down(tested)
@@ -93,8 +91,8 @@ class Method:
                 break
         return [found[model] for model in models]
 
-    def _null(self, table: ErrorTable, terms: Terms) -> Null:
-        if self.leave_one_out and (self.null == "exact" or terms.pairs is not None):
+    def _null(self, terms: Terms) -> Null:
+        if self.leave_one_out and (self.null == "exact" or terms.are_pairs):
             raise UnsupportedTable(
                 "leave_one_out needs a fitted null, and several samples of a model."
             )
@@ -103,10 +101,9 @@ class Method:
                 f"A fitted null takes up to {_MAX_FITTED_TERMS:,} pairs; there are "
                 f"{len(terms.names):,}."
             )
-        clusters = views.clusters(table)
         flipped = None
-        if len(clusters) < table.n_targets:
-            flipped = clusters.codes.astype(np.int64) % _MAX_FLIPPED_CLUSTERS
+        if len(terms.clusters) < terms.answers.n_targets:
+            flipped = folds(terms.clusters, _MAX_FLIPPED_CLUSTERS, self.settings.rng)
         if self.null == "exact":
             return excess_nulls.exact_null(terms, flipped, self.settings)
         simulate = excess_nulls.left_out_null if self.leave_one_out else excess_nulls.fitted_null
@@ -120,7 +117,7 @@ def _without_model(table: ErrorTable, model: int) -> ErrorTable:
 
 
 def _rows(terms: Terms, null: Null, settings: Resampling) -> pd.DataFrame:
-    observed = terms.failures(terms.packed(terms.answers.wrong))[0]
+    observed = terms.failures(terms.wrong)[0]
     references = [null.draws]
     if null.residuals is not None:
         references.append(observed - null.residuals.sum(axis=0) + null.sign_flips(settings))

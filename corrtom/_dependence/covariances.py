@@ -1,43 +1,19 @@
 """Errors less their readers' rates, summed over the pairs of answers to each target.
 
 A unit is a set of readers kept whole: one reader, a model, a group or a family. Every target with
-two answers has the same weight. A block is a set of whole clusters.
+two answers has the same weight. A block is a fold of whole clusters, and resamples as they would.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._intervals.sums import summed
 from corrtom._tables.matrix import Answers
 from corrtom._teams.pair_counts import gram
-
-
-@dataclass(frozen=True)
-class Blocks:
-    """Clusters dealt at random into a few blocks, which resample as the clusters would."""
-
-    of_target: IntArray
-
-    @classmethod
-    def of(cls, clusters: IntArray, most: int, rng: np.random.Generator) -> "Blocks":
-        return cls(rng.permutation(clusters.max() + 1)[clusters] % most)
-
-    @cached_property
-    def sizes(self) -> FloatArray:
-        return np.bincount(self.of_target).astype(float)
-
-    def sum(self, by_target: Any) -> FloatArray:
-        totals = self._indicator @ by_target
-        return totals.toarray() if sparse.issparse(totals) else totals
-
-    @cached_property
-    def _indicator(self) -> Any:
-        targets = np.arange(len(self.of_target))
-        return sparse.csr_array((np.ones(len(targets)), (self.of_target, targets)))
 
 
 @dataclass(frozen=True)
@@ -58,7 +34,7 @@ class PairProducts:
         squares = by_unit(answers, unit, answers.wrong * if_wrong**2 + right * if_right**2)
         return cls(sparse.diags_array(np.sqrt(weight)) @ sums, sparse.diags_array(weight) @ squares)
 
-    def apart(self) -> "PairProducts":
+    def without_own_pairs(self) -> "PairProducts":
         """Without the pairs inside a unit."""
         return PairProducts(self.sums, self.sums * self.sums)
 
@@ -69,12 +45,12 @@ class PairProducts:
         products[np.diag_indices_from(products)] -= is_used.astype(float) @ self.squares
         return products
 
-    def between_sets(self, sets: FloatArray, blocks: Blocks) -> FloatArray:
+    def between_sets(self, sets: FloatArray, blocks: IntArray) -> FloatArray:
         """By block, set and set. `sets` has a row per unit, and a column of 0 and 1 per set."""
         sums = self.sums @ sets
-        products = np.stack([blocks.sum(sums * own[:, None]) for own in sums.T], axis=1)
+        products = np.stack([summed(blocks, sums * own[:, None]) for own in sums.T], axis=1)
         diagonal = np.arange(sets.shape[1])
-        products[:, diagonal, diagonal] -= blocks.sum(self.squares @ sets)
+        products[:, diagonal, diagonal] -= summed(blocks, self.squares @ sets)
         return products
 
 
@@ -101,8 +77,8 @@ class Residuals:
             PairProducts.of(answers, unit, kept, kept),
         )
 
-    def apart(self) -> "Residuals":
-        return Residuals(self.products.apart(), self.pairs.apart())
+    def without_own_pairs(self) -> "Residuals":
+        return Residuals(self.products.without_own_pairs(), self.pairs.without_own_pairs())
 
 
 def by_unit(answers: Answers, unit: IntArray, values: Any) -> Any:

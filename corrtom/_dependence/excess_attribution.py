@@ -11,10 +11,11 @@ import numpy as np
 from scipy import special
 
 from corrtom._core.types import FloatArray, IntArray
+from corrtom._dependence.covariances import by_unit
+from corrtom._dependence.excess_terms import Terms
 from corrtom._dependence.latent import tetrachoric
-from corrtom._dependence.residuals import Blocks, by_unit
+from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import effective_clusters
-from corrtom._tables.matrix import Answers
 from corrtom._teams.pair_counts import gram
 
 _BLOCKS, _REPLICATES, _STEPS = 64, 100, 12
@@ -34,14 +35,12 @@ class _Pairs(NamedTuple):
     total: FloatArray
 
 
-def own_excess_p_values(
-    answers: Answers, unit: IntArray, terms: IntArray, clusters: IntArray, rng: np.random.Generator
-) -> FloatArray:
+def own_excess_p_values(terms: Terms, rng: np.random.Generator) -> FloatArray:
     """For each term, two units: is their correlation above its fit? It is 1 where unknown."""
-    blocks = Blocks.of(clusters, _BLOCKS, rng)
-    pairs = _by_block(answers, unit, blocks)
+    blocks = folds(terms.clusters, _BLOCKS, rng)
+    pairs, sizes = _by_block(terms, blocks), np.bincount(blocks)
     is_known = pairs.total.sum(axis=0) >= _LEAST_PAIRS
-    weights = rng.standard_exponential((1 + _REPLICATES, len(blocks.sizes)))
+    weights = rng.standard_exponential((1 + _REPLICATES, len(sizes)))
     weights[0] = 1
     batches = []
     for batch in np.array_split(
@@ -50,21 +49,22 @@ def own_excess_p_values(
         correlations = _correlations(_Pairs(*(np.tensordot(batch, x, 1) for x in pairs)))
         correlations[:, ~is_known] = np.nan
         loadings = _loadings(correlations)
-        a, b = terms.T
+        a, b = terms.units_of_term.T
         batches.append(correlations[:, a, b] - loadings[:, a] * loadings[:, b])
     excess = np.concatenate(batches)
-    count = max(effective_clusters(blocks.sizes), 2)
+    count = max(effective_clusters(sizes), 2)
     error = excess[1:].std(axis=0, ddof=1) * np.sqrt((count + 1) / (count - 1))
     p_values = special.stdtr(count - 1, (_ALLOWANCE - excess[0]) / np.maximum(error, 1e-9))
     return np.fmin(p_values, 1)
 
 
-def _by_block(answers: Answers, unit: IntArray, blocks: Blocks) -> _Pairs:
+def _by_block(terms: Terms, blocks: IntArray) -> _Pairs:
+    answers, unit = terms.answers, terms.unit
     all_wrong = by_unit(answers, unit, answers.wrong)
     all_total = by_unit(answers, unit, answers.total)
     tables = []
-    for block in range(len(blocks.sizes)):
-        is_inside = blocks.of_target == block
+    for block in range(blocks.max() + 1):
+        is_inside = blocks == block
         wrong, total = all_wrong[is_inside], all_total[is_inside]
         # No answer is paired with itself.
         own_wrong, own_total = np.diag(wrong.sum(axis=0)), np.diag(total.sum(axis=0))

@@ -1,4 +1,4 @@
-"""Ways to split readers so that little covariance crosses. True marks the first side."""
+"""Ways to split readers into two sides that covary little. True marks the first side."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,7 +36,7 @@ class Covariances:
         cells = np.ix_(units, units)
         return Covariances(self.observed[cells], self.expected[cells], self.sizes[units])
 
-    def by_camp(self) -> BoolArray:
+    def by_eigenvector(self) -> BoolArray:
         """By the leading eigenvector of what the loadings leave, then by moving single units."""
         if self.sizes.sum() < 4:
             return self.by_loading()
@@ -49,8 +49,8 @@ class Covariances:
         return self._improved(np.argsort(order) < cut, left)
 
     def weakest(self) -> BoolArray:
-        """The camps, with units moved to where still less crosses, whatever their loadings."""
-        return self._improved(self.by_camp(), self.observed - self.overall * self.expected)
+        """That split, with units moved to where the sides covary still less, whatever their loadings."""
+        return self._improved(self.by_eigenvector(), self.observed - self.overall * self.expected)
 
     def by_loading(self) -> BoolArray:
         """Those who covary most with the rest, against those who covary least."""
@@ -71,7 +71,7 @@ class Covariances:
     def _loadings(self) -> FloatArray:
         """The rank-one fit that keeps each unit's total covariance.
 
-        Least squares would instead fit one of two unrelated camps, and leave the other's signs to
+        Least squares would instead fit one of two unrelated families, and leave the other's signs to
         chance.
         """
         totals = np.maximum(self.observed.sum(axis=1), 0)

@@ -1,4 +1,4 @@
-"""Whether readers form one camp or several: splits found on half the clusters, judged on the rest."""
+"""One family or several: splits of the readers, found on half the clusters and judged on the rest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,15 +11,15 @@ from scipy import sparse
 
 from corrtom._core.exceptions import notes_only
 from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._dependence.covariances import Residuals
+from corrtom._dependence.family_splits import Covariances
 from corrtom._dependence.latent import OneDifficulty
-from corrtom._dependence.residuals import Blocks, Residuals
-from corrtom._dependence.splits import Covariances
 from corrtom._intervals.resampling import Resampling, intervals
-from corrtom._intervals.sums import Sums
+from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._tables.matrix import Answers
 
-# Several camps need a share clearly below the first, and one camp a share clearly above the second.
-SEVERAL_BELOW, ONE_ABOVE = 0.85, 0.75
+# Several families need a share clearly below the first, and one family a share clearly above the second.
+_SEVERAL_BELOW, _ONE_ABOVE = 0.85, 0.75
 # The same for the correlation of the two sides, which unequal slopes leave at 1.
 _UNLIKE_BELOW, _ALIKE_ABOVE = 0.9, 0.7
 # Outsiders have under this part of the family's covariance, with it and with each other.
@@ -27,19 +27,17 @@ _OUTSIDE_BELOW = 0.25
 _LEAST_CORRELATION = 0.05
 _LEAST_CONNECTED = 0.9
 _WEAK_WITH_COPIES = 0.6
-MAX_FAMILIES = 24
+_MAX_FAMILIES = 24
 
 
-class _Totals(NamedTuple):
-    """Products within each side and across, and their expectations; a column per split."""
+def share_between(observed: FloatArray, expected: FloatArray) -> FloatArray:
+    """The estimate of `families`, from the pairs in the first side, the second, and between them.
 
-    targets: FloatArray
-    first: FloatArray
-    second: FloatArray
-    across: FloatArray
-    first_expected: FloatArray
-    second_expected: FloatArray
-    across_expected: FloatArray
+    Each argument has those three sums: of products of residuals, and of what one difficulty gives.
+    """
+    between = observed[2] / expected[2]
+    overall = observed.sum(axis=0) / expected.sum(axis=0)
+    return between / np.maximum(overall, 0)
 
 
 class Measures(NamedTuple):
@@ -60,31 +58,29 @@ class Evidence(NamedTuple):
     high: Measures
 
     @property
-    def shows_camps(self) -> bool:
+    def shows_several(self) -> bool:
         return bool(self.low.weak > 0 and self.low.unlike > 0 and self.low.cohesive > 0)
 
     @property
-    def suggests_camps(self) -> bool:
+    def suggests_several(self) -> bool:
         return bool(self.estimate.weak > 0 and self.estimate.unlike > 0)
 
     @property
-    def shows_one_camp(self) -> bool:
-        return bool(self.low.overall > 0 and (self.low.share > ONE_ABOVE or self.low.alike > 0))
+    def shows_one(self) -> bool:
+        return bool(self.low.overall > 0 and (self.low.share > _ONE_ABOVE or self.low.alike > 0))
 
 
-def _measures(sums: _Totals) -> Measures:
-    observed = sums.first + sums.second + sums.across
-    expected = sums.first_expected + sums.second_expected + sums.across_expected
-    overall = observed.sum(axis=1) / expected.sum(axis=1)
-    crossing = sums.across.sum(axis=1) / sums.across_expected.sum(axis=1)
-    first = sums.first / sums.first_expected
-    second = sums.second / sums.second_expected
-    across = sums.across / sums.across_expected
+def _measures(sums: Totals) -> Measures:
+    # By kind of pair, as in `share_between`, then by replicate and split.
+    observed, expected = (np.array(np.hsplit(x, 3)) for x in (sums.observed, sums.expected))
+    overall = observed.sum(axis=(0, 2)) / expected.sum(axis=(0, 2))
+    between = observed[2].sum(axis=1) / expected[2].sum(axis=1)
+    first, second, across = observed / expected
     within = np.sqrt(np.maximum(first, 0) * np.maximum(second, 0))
     return Measures(
-        share=crossing / np.maximum(overall, 0),
+        share=share_between(observed.sum(axis=2), expected.sum(axis=2)),
         overall=overall,
-        weak=SEVERAL_BELOW * overall - crossing,
+        weak=_SEVERAL_BELOW * overall - between,
         unlike=(_UNLIKE_BELOW * within - across).mean(axis=1),
         alike=(across - _ALIKE_ABOVE * within).mean(axis=1),
         cohesive=np.minimum(first, second).mean(axis=1),
@@ -92,7 +88,7 @@ def _measures(sums: _Totals) -> Measures:
     )
 
 
-class Camps(NamedTuple):
+class Partition(NamedTuple):
     verdict: str
     # Of the split behind the verdict: on targets that did not choose it, and on those that did.
     held_out: Evidence
@@ -114,54 +110,50 @@ class Search:
     # Each source's unit, and each unit's number of readers.
     unit: IntArray
     sizes: IntArray
-    blocks: Blocks
+    # Each target's block; the even ones are one half.
+    blocks: IntArray
     residuals: Residuals
     settings: Resampling
 
-    @classmethod
-    def of(
-        cls, answers: Answers, unit: IntArray, sizes: IntArray, blocks: Blocks, settings: Resampling
-    ) -> "Search":
-        residuals = Residuals.of(answers, unit, blocks.of_target % 2)
-        return cls(answers, unit, sizes, blocks, residuals, settings)
-
-    def camps_of_models(self) -> Camps:
+    def partition_of_models(self) -> Partition:
         """Copies of a model always resemble each other, so only pairs from two models count.
 
         The copies' pairs are kept where they make a split weak, or are needed to decide.
         """
-        camps = self.camps()
+        found = self.partition()
         has_copies = len(self.sizes) > 2 and self.sizes.max() > 1
-        is_weak = camps.verdict == "some" or not camps.held_out.estimate.share >= _WEAK_WITH_COPIES
+        is_weak = found.verdict == "some" or not found.held_out.estimate.share >= _WEAK_WITH_COPIES
         if not has_copies or is_weak or not self._whole.overall > 0:
-            return camps
-        apart = replace(self, sizes=np.ones_like(self.sizes), residuals=self.residuals.apart())
-        between = apart.camps()
+            return found
+        apart = replace(
+            self, sizes=np.ones_like(self.sizes), residuals=self.residuals.without_own_pairs()
+        )
+        between = apart.partition()
         if between.verdict == "undecided":
-            return camps
+            return found
         return between._replace(part_used=self._whole.between_units / self._whole.overall)
 
-    def camps(self) -> Camps:
+    def partition(self) -> Partition:
         everyone = np.arange(len(self.sizes))
         one_family = np.ones(len(everyone), dtype=int)
-        by_camp = self._held_out(Covariances.by_camp, everyone)
-        is_first = self._whole.by_camp()
-        if by_camp.shows_camps:
+        by_eigenvector = self._held_out(Covariances.by_eigenvector, everyone)
+        is_first = self._whole.by_eigenvector()
+        if by_eigenvector.shows_several:
             family = self._families([everyone[is_first], everyone[~is_first]])
             in_sample = self._evidence([(everyone, self._whole.weakest(), None)])
-            return Camps(
+            return Partition(
                 "several", self._held_out(Covariances.weakest, everyone), in_sample, family
             )
         by_loading = self._held_out(Covariances.by_loading, everyone)
         if by_loading.low.outside > 0 and by_loading.low.overall > 0:
             is_core = self._whole.by_loading()
             in_sample = self._evidence([(everyone, is_core, None)])
-            return Camps("some", by_loading, in_sample, self._families([everyone[is_core]]))
+            return Partition("some", by_loading, in_sample, self._families([everyone[is_core]]))
         # A search that finds nothing proves little, so even the overfitted split must be strong.
         in_sample = self._evidence([(everyone, is_first, None)])
-        has_doubt = by_camp.suggests_camps or by_loading.estimate.outside > 0
-        is_one = in_sample.shows_one_camp and not has_doubt and self._is_connected()
-        return Camps("one" if is_one else "undecided", by_camp, in_sample, one_family)
+        has_doubt = by_eigenvector.suggests_several or by_loading.estimate.outside > 0
+        is_one = in_sample.shows_one and not has_doubt and self._is_connected()
+        return Partition("one" if is_one else "undecided", by_eigenvector, in_sample, one_family)
 
     @cached_property
     def model(self) -> OneDifficulty:
@@ -177,13 +169,11 @@ class Search:
 
     @cached_property
     def _products(self) -> list[FloatArray]:
-        half = self.blocks.of_target % 2
-        return [self.residuals.products.between_units(half == own) for own in (0, 1)]
+        return [self.residuals.products.between_units(self.blocks % 2 == half) for half in (0, 1)]
 
     @cached_property
     def _pairs(self) -> list[FloatArray]:
-        half = self.blocks.of_target % 2
-        return [self.residuals.pairs.between_units(half == own) for own in (0, 1)]
+        return [self.residuals.pairs.between_units(self.blocks % 2 == half) for half in (0, 1)]
 
     @cached_property
     def _halves(self) -> list[Covariances]:
@@ -204,14 +194,18 @@ class Search:
         return Covariances(observed, first.expected + second.expected, self.sizes)
 
     def _families(self, sides: list[IntArray]) -> IntArray:
-        """Splits each side again, for as long as it holds camps."""
+        """Splits each side again, for as long as it holds several."""
         found: list[IntArray] = []
         while sides:
             units = sides.pop(0)
             can_split = len(units) > 1 and self.sizes[units].sum() >= 4
-            has_room = len(found) + len(sides) + 2 <= MAX_FAMILIES
-            if can_split and has_room and self._held_out(Covariances.by_camp, units).shows_camps:
-                is_first = self._whole.among(units).by_camp()
+            has_room = len(found) + len(sides) + 2 <= _MAX_FAMILIES
+            if (
+                can_split
+                and has_room
+                and self._held_out(Covariances.by_eigenvector, units).shows_several
+            ):
+                is_first = self._whole.among(units).by_eigenvector()
                 sides += [units[is_first], units[~is_first]]
             else:
                 found.append(units)
@@ -228,9 +222,10 @@ class Search:
 
     def _evidence(self, splits: list[tuple[IntArray, BoolArray, int | None]]) -> Evidence:
         """Each split is some units, their sides, and the half to judge it on; None is both."""
-        columns = np.stack([self._by_block(*split) for split in splits], axis=2)
-        totals = _Totals(self.blocks.sizes, *columns[:6])
-        sums = Sums.of(totals, _measures, (self._unseen_targets(columns), 0.5))
+        by_split = np.stack([self._by_block(*split) for split in splits], axis=2)
+        observed, expected, pairs = (np.hstack(part) for part in np.split(by_split, 3))
+        columns = {"n": np.bincount(self.blocks), "observed": observed, "expected": expected}
+        sums = Sums.by_cluster(None, columns, _measures, self._unseen_targets(expected, pairs))
         with notes_only():
             limits = intervals(sums, self.settings)
         return Evidence(Measures(*limits.estimate), Measures(*limits.low), Measures(*limits.high))
@@ -252,16 +247,15 @@ class Search:
             columns[1 - half :: 2] = 0
         return columns.T
 
-    def _unseen_targets(self, columns: FloatArray) -> _Totals:
+    def _unseen_targets(self, expected: FloatArray, pairs: FloatArray) -> Unseen:
         """Where errors are rare, a target that all miss, or that one side does, may be unseen."""
-        per_target = columns.sum(axis=1) / self.blocks.sizes.sum()
-        expected, pairs = per_target[3:6], per_target[6:]
+        expected, pairs = (
+            x.sum(axis=0, keepdims=True) / len(self.blocks) for x in (expected, pairs)
+        )
         rate = self.model.shares @ self.model.rates
-        rarer = min(rate, 1 - rate)
-        first = np.array([1, 1, 0]) - rarer
-        second = np.array([1, 0, 1]) - rarer
-        products = np.array([first**2, second**2, first * second])[:, :, None] * pairs[:, None]
-        return _Totals(np.ones(3), *products, *np.repeat(expected[:, None], 3, axis=1))
+        first, second = np.array([[1, 1, 0], [1, 0, 1]]) - min(rate, 1 - rate)
+        products = np.column_stack([first**2, second**2, first * second])
+        return Unseen(observed=products.repeat(pairs.size // 3, axis=1) * pairs, expected=expected)
 
     def _is_connected(self) -> bool:
         """Whether most answers come from readers linked by shared targets."""
