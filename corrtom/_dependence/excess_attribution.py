@@ -38,7 +38,7 @@ class _Pairs(NamedTuple):
 def own_excess_p_values(terms: Terms, rng: np.random.Generator) -> FloatArray:
     """For each term, two units: is their correlation above its fit? It is 1 where unknown."""
     blocks = folds(terms.clusters, _BLOCKS, rng)
-    pairs, sizes = _by_block(terms, blocks), np.bincount(blocks)
+    pairs, sizes = _by_block(terms, blocks), np.bincount(blocks).astype(float)
     is_known = pairs.total.sum(axis=0) >= _LEAST_PAIRS
     weights = rng.standard_exponential((1 + _REPLICATES, len(sizes)))
     weights[0] = 1

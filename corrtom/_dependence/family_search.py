@@ -223,7 +223,7 @@ class Search:
     def _evidence(self, splits: list[tuple[IntArray, BoolArray, int | None]]) -> Evidence:
         """Each split is some units, their sides, and the half to judge it on; None is both."""
         by_split = np.stack([self._by_block(*split) for split in splits], axis=2)
-        observed, expected, pairs = (np.hstack(part) for part in np.split(by_split, 3))
+        observed, expected, pairs = (np.hstack([*part]) for part in np.split(by_split, 3))
         columns = {"n": np.bincount(self.blocks), "observed": observed, "expected": expected}
         sums = Sums.by_cluster(None, columns, _measures, self._unseen_targets(expected, pairs))
         with notes_only():

@@ -109,7 +109,7 @@ def _ratio(numerator: FloatArray, denominator: FloatArray) -> tuple[FloatArray, 
 def _is_positive(
     estimate: FloatArray, terms: FloatArray, blocks: IntArray, tail: float
 ) -> BoolArray:
-    count = max(effective_clusters(np.bincount(blocks)), 2)
+    count = max(effective_clusters(np.bincount(blocks).astype(float)), 2)
     # Few blocks may carry a column's variance, and then it is itself uncertain (Satterthwaite).
     variance = np.sum(terms**2, axis=0)
     carrying = 3 * variance**2 / np.maximum(np.sum(terms**4, axis=0), 1e-300)

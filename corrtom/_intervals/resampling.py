@@ -14,7 +14,7 @@ from scipy import sparse, special
 
 from corrtom._core import checks
 from corrtom._core.exceptions import undefined, unreliable
-from corrtom._core.hashing import examples, hashed
+from corrtom._core.hashing import examples, hashed, signatures
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._intervals.sums import Sums, Unseen, summed
 
@@ -179,9 +179,16 @@ def crossed_intervals(
     return Intervals(estimate, low, high, len(sizes), cluster_notes(sizes))
 
 
-def dirichlet_replicates(sums: Sums, settings: Resampling) -> list[FloatArray]:
-    """Replicates without pseudo-clusters, then with each set of them."""
-    rows, counts = _reduced(sums.totals, settings.rng)
+def dirichlet_replicates(
+    sums: Sums, settings: Resampling, repeats: IntArray | None = None
+) -> list[FloatArray]:
+    """Replicates without pseudo-clusters, then with each set of them.
+
+    `repeats` says how many clusters each row stands for, where the rows are already distinct.
+    """
+    rows, counts = (
+        _reduced(sums.totals, settings.rng) if repeats is None else (sums.totals, repeats)
+    )
     draws: list[list[FloatArray]] = [[] for _ in range(1 + len(sums.priors))]
     for size in _batches(settings.n_resamples, max(rows.shape)):
         shape = (size, len(counts))
@@ -243,6 +250,17 @@ def merged_at_random(totals: Any, n_rows: int, rng: np.random.Generator) -> Any:
     if n_clusters <= n_rows:
         return totals
     return summed(rng.permutation(n_clusters) % n_rows, totals)
+
+
+def distinct_clusters(
+    clusters: IntArray, kind: IntArray, rng: np.random.Generator
+) -> tuple[Any, IntArray]:
+    """Few rows of targets by kind that resample like the clusters, and how many each stands for."""
+    rows = sparse.csr_array((np.ones(len(kind)), (clusters, kind)))
+    alike, distinct = pd.factorize(signatures(clusters, hashed(kind), rows.shape[0]), sort=True)
+    if len(distinct) <= _MAX_ROWS:
+        return rows[examples(alike)], np.bincount(alike)
+    return merged_at_random(rows[np.argsort(alike)], _MAX_ROWS, rng), np.ones(_MAX_ROWS, int)
 
 
 def _classical_limits(

@@ -6,28 +6,29 @@ with the same counts are one kind, so the work grows with the kinds and not with
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
+from corrtom._core.hashing import examples
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._intervals.resampling import (
     Resampling,
     cluster_notes,
     design_effect,
+    dirichlet_replicates,
+    distinct_clusters,
     hull,
     small_sample_tail,
 )
+from corrtom._intervals.sums import Sums, Unseen
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._votes.rules import Rule
 
-# More distinct clusters than this are dealt at random into as many larger ones.
-_MAX_ROWS = 4096
 _BATCH_CELLS = 2_000_000
 
 
@@ -51,8 +52,8 @@ class Kinds:
         if detail is not None:
             finer, distinct = pd.factorize(detail, sort=True)
             kind, _ = pd.factorize(kind * len(distinct) + finer, sort=True)
-        examples = _examples(kind)
-        return cls(kind, cluster, wrong[examples], total[examples])
+        example = examples(kind)
+        return cls(kind, cluster, wrong[example], total[example])
 
     @classmethod
     def of_table(cls, table: ErrorTable, detail: FloatArray | None = None) -> "Kinds":
@@ -60,7 +61,7 @@ class Kinds:
 
     @cached_property
     def examples(self) -> IntArray:
-        return _examples(self.kind)
+        return examples(self.kind)
 
     @cached_property
     def n_targets(self) -> IntArray:
@@ -94,13 +95,12 @@ class Curve(NamedTuple):
         return {"estimate": self.estimate, "conf_low": self.low, "conf_high": self.high}
 
 
-class _Sample(NamedTuple):
-    """What an interval needs to know of the targets that have enough answers for a size."""
-
-    tail: float
-    # The targets in a unanimous pseudo-cluster, and in the split one.
-    pseudo_size: float
-    split_size: float
+def all_wrong(wrong: FloatArray, total: FloatArray) -> Iterator[FloatArray]:
+    """C(wrong, n) / C(total, n) for n = 1, 2, and so on: that n distinct answers are all wrong."""
+    chance = np.ones(len(wrong))
+    for drawn in itertools.count():
+        chance = chance * np.maximum(wrong - drawn, 0) / np.maximum(total - drawn, 1)
+        yield chance
 
 
 def failures(kinds: Kinds, fails: int | str, sizes: IntArray) -> FloatArray:
@@ -110,7 +110,7 @@ def failures(kinds: Kinds, fails: int | str, sizes: IntArray) -> FloatArray:
     """
     wrong, total = kinds.wrong.astype(float), kinds.total.astype(float)
     if fails == "all":
-        steps = _all_wrong(wrong, total)
+        steps = all_wrong(wrong, total)
     elif fails == "majority":
         steps = _most_wrong(wrong, total)
     else:
@@ -132,29 +132,30 @@ def resampled_curve(
     n_targets = kinds.n_targets @ usable
     estimate = kinds.n_targets @ failure / n_targets
     _, first, group = np.unique(-n_targets, return_index=True, return_inverse=True)
-    described = [_described(kinds, int(n), settings.tail) for n in sizes[first]]
-    samples = np.array([sample for sample, _ in described])[group]
-    if_split = np.array([rule.independent(0.5) for rule in rules])
+    allowances, notes = zip(
+        *(_allowances(kinds, n, settings.tail) for n in sizes[first]), strict=True
+    )
+    tail, pseudo_size, split_size = np.array(allowances)[group].T
+    split_failed = split_size * [rule.independent(0.5) for rule in rules]
 
-    rows, repeats = _distinct_clusters(kinds, settings.rng)
-    seed = int(settings.rng.integers(2**63))
+    rows, counts = distinct_clusters(kinds.cluster, kinds.kind, settings.rng)
+    seed, step = settings.rng.integers(2**63), max(1, _BATCH_CELLS // settings.n_resamples)
     limits = np.empty((2, len(sizes)))
-    step = max(1, _BATCH_CELLS // settings.n_resamples)
-    for block in (slice(start, start + step) for start in range(0, len(sizes), step)):
-        rng = np.random.default_rng(seed)
-        totals = rows @ np.hstack([failure[:, block], usable[:, block]])
-        failed, scored = np.hsplit(_weighted(totals, repeats, settings.n_resamples, rng), 2)
-        sample = _Sample(*samples[block].T)
-        limits[:, block] = _limits(failed, scored, if_split[block], sample, rng)
-    curve = Curve(estimate, np.minimum(limits[0], estimate), np.maximum(limits[1], estimate))
-    return curve, tuple(note for _, notes in described for note in notes)
-
-
-def _all_wrong(wrong: FloatArray, total: FloatArray) -> Iterator[FloatArray]:
-    chance = np.ones(len(wrong))
-    for drawn in itertools.count():
-        chance = chance * np.maximum(wrong - drawn, 0) / np.maximum(total - drawn, 1)
-        yield chance
+    for batch in (slice(start, start + step) for start in range(0, len(sizes), step)):
+        unanimous = np.tile(pseudo_size[batch], (2, 1))
+        sums = Sums.by_cluster(
+            None,
+            {"failed": rows @ failure[:, batch], "scored": rows @ usable[:, batch]},
+            lambda sums: [sums.failed / sums.scored],
+            Unseen(failed=unanimous * [[1], [0]], scored=unanimous),
+            Unseen(weight=1, failed=split_failed[None, batch], scored=split_size[None, batch]),
+        )
+        draws = dirichlet_replicates(
+            sums, replace(settings, rng=np.random.default_rng(seed)), counts
+        )
+        limits[:, batch] = hull(draws, tail[batch])
+    low, high = np.where(np.isnan(tail), np.nan, limits)
+    return Curve(estimate, np.minimum(low, estimate), np.maximum(high, estimate)), sum(notes, ())
 
 
 def _most_wrong(wrong: FloatArray, total: FloatArray) -> Iterator[FloatArray]:
@@ -186,13 +187,8 @@ def _at_least(k: int, wrong: FloatArray, total: FloatArray) -> Iterator[FloatArr
         yield chance
 
 
-def _examples(codes: IntArray) -> IntArray:
-    examples = np.empty(codes.max() + 1, dtype=np.intp)
-    examples[codes] = np.arange(len(codes))
-    return examples
-
-
-def _described(kinds: Kinds, n: int, tail: float) -> tuple[_Sample, tuple[str, ...]]:
+def _allowances(kinds: Kinds, n: int, tail: float) -> tuple[list[float], tuple[str, ...]]:
+    """For the targets with n answers: the tail, the sizes of the pseudo-clusters, and notes."""
     pseudo_size = split_size = 1.0
     if kinds.is_clustered:
         is_used = (kinds.total >= n)[kinds.kind]
@@ -205,47 +201,4 @@ def _described(kinds: Kinds, n: int, tail: float) -> tuple[_Sample, tuple[str, .
     else:
         sizes = np.ones(kinds.n_targets[kinds.total >= n].sum())
     widened = small_sample_tail(tail, sizes) if len(sizes) > 1 else np.nan
-    return _Sample(widened, pseudo_size, split_size), cluster_notes(sizes)
-
-
-def _distinct_clusters(kinds: Kinds, rng: np.random.Generator) -> tuple[sparse.csr_array, IntArray]:
-    """Few rows of targets by kind that resample like the clusters, and how many each stands for."""
-    ones = np.ones(len(kinds.kind))
-    signature = np.zeros(len(kinds.cluster_sizes), dtype=np.uint64)
-    np.add.at(
-        signature, kinds.cluster, pd.util.hash_array(np.arange(len(kinds.wrong)) + 1)[kinds.kind]
-    )
-    alike, distinct = pd.factorize(signature, sort=True)
-    if len(distinct) <= _MAX_ROWS:
-        repeats = np.bincount(alike)
-        row = alike[kinds.cluster]
-        return sparse.csr_array((ones / repeats[row], (row, kinds.kind))), repeats
-    dealt = np.empty(len(alike), dtype=np.intp)
-    dealt[np.argsort(alike)] = rng.permutation(len(alike)) % _MAX_ROWS
-    return sparse.csr_array((ones, (dealt[kinds.cluster], kinds.kind))), np.ones(_MAX_ROWS, int)
-
-
-def _weighted(
-    totals: FloatArray, repeats: IntArray, n_resamples: int, rng: np.random.Generator
-) -> FloatArray:
-    """The columns' sums under Dirichlet weights, with a row per replicate."""
-    step = max(1, _BATCH_CELLS // len(repeats))
-    shapes = [(min(step, n_resamples - done), len(repeats)) for done in range(0, n_resamples, step)]
-    return np.vstack([rng.standard_gamma(repeats, shape) @ totals for shape in shapes])
-
-
-def _limits(
-    failed: FloatArray,
-    scored: FloatArray,
-    if_split: FloatArray,
-    sample: _Sample,
-    rng: np.random.Generator,
-) -> FloatArray:
-    all_wrong, all_right = rng.standard_gamma(0.5, (2, len(failed), 1)) * sample.pseudo_size
-    split = rng.standard_exponential((len(failed), 1)) * sample.split_size
-    draws = [
-        failed / scored,
-        (failed + all_wrong) / (scored + all_wrong + all_right),
-        (failed + split * if_split) / (scored + split),
-    ]
-    return np.where(np.isnan(sample.tail), np.nan, hull(draws, sample.tail))
+    return [widened, pseudo_size, split_size], cluster_notes(sizes)

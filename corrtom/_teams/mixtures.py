@@ -32,10 +32,10 @@ class _Point(NamedTuple):
     """An iterate or a step, with a row per problem. All but `level` stay positive."""
 
     law: FloatArray
-    # The dual: a score for each cell, a level above every component's payoff, and the room left.
+    # The dual: a score for each cell, a level above every component's payoff, and the slack.
     scores: FloatArray
     level: FloatArray
-    room: FloatArray
+    slack: FloatArray
     # The price of log likelihood, and how much is left above the floor.
     price: FloatArray
     spare: FloatArray
@@ -66,7 +66,7 @@ class Mixture:
         """The likeliest law, had each component also been seen `pseudo_counts` times."""
         point = self._start()
         for _ in range(_MAX_STEPS):
-            products = point.law * point.room
+            products = point.law * point.slack
             if np.abs(products - pseudo_counts).sum() + self._score_misfit(point) < _PEAK_GAP:
                 return point.law[0] / point.law.sum()
             target = np.maximum(pseudo_counts, _CENTRING * np.mean(products - pseudo_counts))
@@ -104,7 +104,7 @@ class Mixture:
             if not is_open.any():
                 return bounds
             point, unsolved, length = point.take(is_open), unsolved[is_open], length[is_open]
-            products = np.hstack([point.law * point.room, point.price * point.spare])
+            products = np.hstack([point.law * point.slack, point.price * point.spare])
             # A short step means that the point is off centre, so the next one only centres it.
             target = np.maximum(_CENTRING, 1 - length) * products.mean(axis=1, keepdims=True)
             step = self._newton(point, payoffs[unsolved], target, floor)
@@ -165,25 +165,25 @@ class Mixture:
     def _newton(
         self, point: _Point, payoffs: FloatArray, target: FloatArray, floor: float | None = None
     ) -> _Point:
-        """A step toward law * room = price * spare = target. Without a floor the price is fixed.
+        """A step toward law * slack = price * spare = target. Without a floor the price is fixed.
 
-        The law and its room are eliminated, which leaves an equation for each cell's score, one
+        The law and its slack are eliminated, which leaves an equation for each cell's score, one
         for the law's total and one for the floor.
         """
-        law, scores, level, room, price, spare = point
+        law, scores, level, slack, price, spare = point
         n_cells = len(self.counts)
         rows = np.vstack([self.kernel, -np.ones(law.shape[1])])
-        chances, give = law @ self.kernel.T, law / room
+        chances, scaling = law @ self.kernel.T, law / slack
         gains = payoffs + scores @ self.kernel - level
         pressure = gains + target / law
         shortfall = price * self.counts / scores - chances
 
         matrix = np.zeros((len(law), n_cells + 2, n_cells + 2))
-        matrix[:, :-1, :-1] = (rows * give[:, None]) @ rows.T
+        matrix[:, :-1, :-1] = (rows * scaling[:, None]) @ rows.T
         matrix[:, range(n_cells), range(n_cells)] += chances / scores
         right = np.zeros(matrix.shape[:2])
         right[:, :-1] = np.column_stack([shortfall, law.sum(axis=1) - 1])
-        right[:, :-1] -= (give * pressure) @ rows.T
+        right[:, :-1] -= (scaling * pressure) @ rows.T
         if floor is None:
             matrix[:, -1, -1] = 1
         else:
@@ -202,10 +202,10 @@ class Mixture:
         gain_steps, price_step = duals[:, :-1] @ rows, duals[:, -1:]
         spare_step = 0 * spare if floor is None else (target - spare * price_step) / price - spare
         return _Point(
-            law=give * (gain_steps + pressure),
+            law=scaling * (gain_steps + pressure),
             scores=duals[:, :n_cells],
             level=duals[:, n_cells:-1],
-            room=-(gain_steps + gains + room),
+            slack=-(gain_steps + gains + slack),
             price=price_step,
             spare=spare_step,
         )

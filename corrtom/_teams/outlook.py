@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-import pandas as pd
-
 from corrtom._core.wording import counted, percent
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -18,12 +16,6 @@ _VAGUE = 0.25
 def marked(sizes: Iterable[int], extrapolated: Iterable[bool]) -> list[str]:
     pairs = zip(sizes, extrapolated, strict=True)
     return [f"{n:,} (extrapolated)" if is_beyond else f"{n:,}" for n, is_beyond in pairs]
-
-
-def interval_column(rows: pd.DataFrame, confidence_level: float) -> dict[str, list[str]]:
-    limits = zip(rows.conf_low, rows.conf_high, strict=True)
-    cells = ["none" if math.isnan(a) else f"{percent(a)} to {percent(b)}" for a, b in limits]
-    return {f"{100 * confidence_level:g}% interval": cells}
 
 
 def likely_and_possible(subject: str, row: Any) -> str:

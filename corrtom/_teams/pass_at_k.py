@@ -1,7 +1,11 @@
-"""pass@k and pass^k: the chance that one, or every one, of k samples is right."""
+"""pass@k and pass^k: the chance that one, or every one, of k samples is right.
+
+Within the sample, pass@k is 1 less the targets' mean `failure_by_size.all_wrong`.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +13,20 @@ import pandas as pd
 
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.exceptions import InputError
+from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.progress import progress
 from corrtom._core.results import Result
 from corrtom._core.types import IntArray, Seed
-from corrtom._core.wording import label_text, listing, paragraph, percent, quoted, table_text
+from corrtom._core.wording import (
+    counted,
+    interval_column,
+    label_text,
+    listing,
+    paragraph,
+    percent,
+    quoted,
+    table_text,
+)
 from corrtom._intervals.resampling import Resampling
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
@@ -55,7 +68,7 @@ class PassAtK(Result):
         return self.curve
 
     def _name(self, k: object) -> str:
-        return f"pass{'^' if self.every else '@'}{k}"
+        return _name(k, self.every)
 
     def _shown(self) -> pd.DataFrame:
         rows = self.curve
@@ -63,7 +76,7 @@ class PassAtK(Result):
             "model": rows.model.map(label_text),
             "k": outlook.marked(rows.k, rows.extrapolated),
             self._name("k"): rows.estimate.map(percent),
-            **outlook.interval_column(rows, self.confidence_level),
+            **interval_column(rows, self.confidence_level),
             "if independent": rows.independent.map(percent),
             "targets": rows.n_targets.map("{:,}".format),
         }
@@ -106,10 +119,13 @@ def pass_at_k(
 ) -> PassAtK:
     """pass@k for each model: the chance that at least one of k samples is right.
 
-    With c of a target's m samples right, it is the mean of 1 - C(m - c, k) / C(m, k), which is
-    unbiased. Where a target has fewer than k samples the row is `extrapolated`: it is still for
-    all the targets, and its interval holds for any law of difficulty, if further samples are drawn
-    as these were.
+        pass@k = mean over targets of 1 - C(m - c, k) / C(m, k)
+        pass^k = mean over targets of C(c, k) / C(m, k)
+
+    for a target with m samples, c of them right. Both are unbiased. Where a target has fewer than
+    k samples the row is `extrapolated`: it is still for all the targets, and its interval holds
+    for any law of difficulty, if further samples are drawn as these were. A target with no sample
+    is left out, and a note gives the figure if it is wrong.
 
     Parameters
     ----------
@@ -148,9 +164,11 @@ def pass_at_k(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     sizes, table = _checked_sizes(k), as_errors(errors)
     parts = dict(_kinds_by_model(table, every))
-    frames, notes = [], {}
+    frames, notes, seed = [], {}, settings.rng.integers(2**63)
     for model, kinds in progress(parts.items(), "Models"):
-        curve, notes[model] = curve_of_all_targets(kinds, "all", sizes, settings)
+        # One seed for every model, so that none depends on which came before it.
+        own = replace(settings, rng=np.random.default_rng(seed))
+        curve, notes[model] = curve_of_all_targets(kinds, "all", sizes, own)
         frames.append(_rows(model, kinds, sizes, curve, every))
     rows = pd.concat(frames, ignore_index=True)
     last = rows.iloc[-1] if len(parts) == 1 else dict.fromkeys(rows, math.nan)
@@ -164,7 +182,7 @@ def pass_at_k(
         n_targets=table.n_targets,
         **settings.fields(),
         curve=rows,
-        notes=(*selection_notes(table), *_attributed(notes)),
+        notes=(*selection_notes(table), *_attributed(notes), *_left_out(table, rows, every)),
         _selective=tuple(model for model in parts if depth_follows_outcomes(parts[model])),
         _assumptions=(
             outlook.assumptions(table, list(parts.values()), pools_models=False)
@@ -172,6 +190,26 @@ def pass_at_k(
             else ""
         ),
     )
+
+
+def _name(k: object, every: bool) -> str:
+    return f"pass{'^' if every else '@'}{k}"
+
+
+def _left_out(table: ErrorTable, rows: pd.DataFrame, every: bool) -> Iterator[str]:
+    """A target with no answer may be one whose run crashed, and those are seldom the easy ones."""
+    n_unanswered = views.n_unanswered_targets(table)
+    n_asked = table.n_targets + n_unanswered
+    lacking = rows[(rows.k == rows.k.max()) & (rows.n_targets < n_asked)]
+    for row in lacking.nsmallest(_MODELS_IN_WORDS, "n_targets").itertuples():
+        whose = "" if row.model is None else f" from {quoted(row.model)}"
+        note = f"{n_asked - row.n_targets:,} of {n_asked:,} targets have no answer{whose}, and are left out."
+        if not math.isnan(row.estimate):
+            if_wrong = row.estimate * row.n_targets / n_asked
+            note += f" If they are wrong, {_name(row.k, every)} is {percent(if_wrong)}."
+        yield unreliable(note) if n_unanswered else note
+    if (n_more := len(lacking) - _MODELS_IN_WORDS) > 0:
+        yield f"Targets are left out for {counted(n_more, 'other model')} too: see n_targets."
 
 
 def _attributed(notes: dict[Any, tuple[str, ...]]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import progress
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
-from corrtom._core.wording import paragraph, percent, table_text
+from corrtom._core.wording import interval_column, paragraph, percent, table_text
 from corrtom._intervals.resampling import Resampling
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
@@ -61,7 +61,7 @@ class RedundancyCurve(Result):
             {
                 "team size": outlook.marked(rows.n, rows.extrapolated),
                 "fails": rows.estimate.map(percent),
-                **outlook.interval_column(rows, self.confidence_level),
+                **interval_column(rows, self.confidence_level),
                 "if independent": rows.independent.map(percent),
                 "targets": rows.n_targets.map("{:,}".format),
             }

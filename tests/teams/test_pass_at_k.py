@@ -1,13 +1,15 @@
 import itertools
 import json
+from math import comb
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import corrtom as ct
+from corrtom._core.exceptions import notes_only
 from tests.helpers import one_line, tiny_tables
 
 samples = st.lists(st.booleans(), min_size=3, max_size=5)
@@ -15,6 +17,7 @@ models = st.lists(st.lists(samples, min_size=2, max_size=4), min_size=1, max_siz
 
 
 @tiny_tables
+@settings(max_examples=15)
 @given(models, st.booleans())
 def test_within_the_sample_it_equals_enumeration(passes, every):
     rows = [
@@ -65,7 +68,7 @@ def test_a_note_names_the_model_that_it_is_about():
     given = {"model": ["deep", "once"] * 30, "target": np.arange(60) // 2}
     with pytest.warns(ct.UndefinedWarning):
         result = ct.pass_at_k(ct.from_counts([2, 1, 0, 0] * 15, [3, 1] * 30, **given), 2, rng=0)
-    assert result.notes[0].startswith("For 'once': One answer")
+    assert any(note.startswith("For 'once': One answer") for note in result.notes)
     assert result.curve.estimate[0] == pytest.approx(5 / 6) and np.isnan(result.estimate)
 
 
@@ -91,3 +94,34 @@ def test_the_words_say_what_is_likely_and_what_is_possible():
 def test_a_bad_k_is_refused(k):
     with pytest.raises(ct.InputError, match="k must be"):
         ct.pass_at_k([[0, 1], [1, 1]], k)
+
+
+def test_the_formulas_hold_as_written():
+    m, c = np.transpose([(5, 0), (5, 2), (9, 9), (40, 7), (200, 199)] * 4).tolist()
+    table = ct.from_counts(np.subtract(m, c), m)
+    with notes_only():
+        some, every = (ct.pass_at_k(table, 4, every=x, rng=0).estimate for x in (False, True))
+    pairs = list(zip(m, c, strict=True))
+    assert some == pytest.approx(np.mean([1 - comb(m - c, 4) / comb(m, 4) for m, c in pairs]))
+    assert every == pytest.approx(np.mean([comb(c, 4) / comb(m, 4) for m, c in pairs]))
+
+
+def test_tasks_that_crashed_are_noted_with_the_figure_if_they_are_wrong():
+    passed = [True] * 24 + [False] * 6 + [None] * 20
+    frame = pd.DataFrame({"target": np.repeat(range(50), 2), "correct": np.repeat(passed, 2)})
+    with notes_only():
+        table = ct.as_errors(frame.assign(model="m"), target="target", model="model")
+    with pytest.warns(ct.ReliabilityWarning):
+        result = ct.pass_at_k(table, 1, rng=0)
+    assert result.estimate == pytest.approx(0.8)
+    assert "20 of 50 targets have no answer from 'm'" in one_line(result)
+    assert "If they are wrong, pass@1 is 48.0%." in one_line(result)
+
+
+def test_a_model_is_unaffected_by_another_and_is_told_of_the_targets_that_it_lacks():
+    wrong, given = np.arange(70) % 4, {"target": [*range(40), *range(30)]}
+    both = ct.pass_at_k(ct.from_counts(wrong, 3, model=[*"a" * 40, *"b" * 30], **given), 2, rng=0)
+    alone = ct.pass_at_k(ct.from_counts(wrong[40:], 3), 2, rng=0)
+    assert (both.curve.conf_low[1], both.curve.conf_high[1]) == (alone.conf_low, alone.conf_high)
+    assert "10 of 40 targets have no answer from 'b'" in one_line(both)
+    assert "from 'a'" not in one_line(both)

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import corrtom as ct
-from corrtom._teams import failure_by_size as every_size
+from corrtom._intervals import resampling
+from corrtom._teams import failure_by_size
 from corrtom._teams.failure_by_size import Kinds, failures
 from tests.helpers import one_line, rasch_errors, tiny_tables
 
@@ -57,14 +58,14 @@ def test_shared_weights_give_the_intervals_of_joint_failure(fails, cluster):
         )
 
 
-def test_clusters_too_many_to_weight_apart_are_dealt_without_changing_the_interval(monkeypatch):
+def test_clusters_too_many_to_weight_apart_are_merged_without_changing_the_interval(monkeypatch):
     errors = rasch_errors(np.random.default_rng(0), 3000, [-1] * 6)
     table = ct.from_wide(errors, values="error", cluster=np.arange(3000) // 5)
     apart = curve(table)
-    monkeypatch.setattr(every_size, "_MAX_ROWS", 300)
-    monkeypatch.setattr(every_size, "_BATCH_CELLS", 5000)
-    dealt = curve(table)
-    assert [*(dealt.conf_high - dealt.conf_low)] == pytest.approx(
+    monkeypatch.setattr(resampling, "_MAX_ROWS", 300)
+    monkeypatch.setattr(failure_by_size, "_BATCH_CELLS", 5000)
+    merged = curve(table)
+    assert [*(merged.conf_high - merged.conf_low)] == pytest.approx(
         [*(apart.conf_high - apart.conf_low)], rel=0.15
     )
 
