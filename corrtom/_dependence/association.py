@@ -218,7 +218,7 @@ def association_test(
     products = Products.of(table, exchangeable)
     limits = intervals(products.covariance(), settings)
     z = products.z()
-    notes = (*limits.notes, *selection_notes(table))
+    notes = (*limits.notes, *products.answers.unpaired_notes(), *selection_notes(table))
     if math.isnan(z) and limits.n_clusters > 1:
         notes += (undefined("No two readers are each sometimes right and sometimes wrong."),)
     return AssociationTest(

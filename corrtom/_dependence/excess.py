@@ -172,7 +172,7 @@ def excess_test(
     p_value = float(rows.p_adjusted.min()) if len(sizes) > 1 else math.nan
     if p_value <= 1 - settings.confidence_level:
         rows = rows.assign(p_adjusted=method.attributed(tested))
-    notes = tested.null.notes
+    notes = (*tested.null.notes, *tested.terms.answers.unpaired_notes())
     untested = [model for model in table.models if model not in rows.model.tolist()]
     if untested and not tested.terms.are_pairs:
         notes += (f"Not tested, for want of {n} samples of one target: {listing(untested)}.",)

@@ -195,11 +195,11 @@ def families(
     -------
     Families
         `estimate` is near 1 if all share their errors, 0 for unrelated families, and negative for
-        families that err in opposite ways. `verdict` is "one", "several", "some" (the others, family
-        0, share little with anyone) or "undecided". `members` gives each reader's nearest family,
-        and `unclear` those whose place is not established. `tidy` gives Cohen's kappa of right and
-        wrong within and between families. Where answers are known, `leanings` lists the labels that
-        a family gives more often than the others do, and not merely by being less accurate.
+        families that err in opposite ways. `verdict` is "one", "several", "some" (the others,
+        family 0, share little with anyone) or "undecided". `members` gives each reader's nearest
+        family, and `unclear` those whose place is not established. `tidy` gives Cohen's kappa of
+        right and wrong within and between families. Where answers are known, `leanings` lists the
+        labels that a family gives more often than the others do, and not by mere inaccuracy.
 
     References
     ----------
@@ -229,7 +229,7 @@ def families(
     share, notes = _share(found)
     if search.model.shares @ is_unclear[search.unit] > 0.5:
         notes += (unreliable(_UNCLEAR_NOTE),)
-    notes += (*cluster_notes(np.bincount(clusters.codes).astype(float)), *selection_notes(table))
+    notes += cluster_notes(np.bincount(clusters.codes).astype(float))
     return Families(
         **share,
         verdict=found.verdict,
@@ -242,7 +242,7 @@ def families(
         n_targets=table.n_targets,
         n_clusters=len(clusters),
         **settings.fields(),
-        notes=notes,
+        notes=(*notes, *answers.unpaired_notes(), *selection_notes(table)),
         _is_given=is_given,
         _answers=given,
         _one_difficulty=search.model,

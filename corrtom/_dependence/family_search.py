@@ -1,4 +1,4 @@
-"""One family or several: splits of the readers, found on half the clusters and judged on the rest."""
+"""One family or several: splits found on half the clusters, and judged on the rest."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from corrtom._intervals.resampling import Resampling, intervals
 from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._tables.matrix import Answers
 
-# Several families need a share clearly below the first, and one family a share clearly above the second.
+# "several" needs a share clearly below the first, and "one" a share clearly above the second.
 _SEVERAL_BELOW, _ONE_ABOVE = 0.85, 0.75
 # The same for the correlation of the two sides, which unequal slopes leave at 1.
 _UNLIKE_BELOW, _ALIKE_ABOVE = 0.9, 0.7
@@ -136,9 +136,9 @@ class Search:
     def partition(self) -> Partition:
         everyone = np.arange(len(self.sizes))
         one_family = np.ones(len(everyone), dtype=int)
-        by_eigenvector = self._held_out(Covariances.by_eigenvector, everyone)
+        by_sign = self._held_out(Covariances.by_eigenvector, everyone)
         is_first = self._whole.by_eigenvector()
-        if by_eigenvector.shows_several:
+        if by_sign.shows_several:
             family = self._families([everyone[is_first], everyone[~is_first]])
             in_sample = self._evidence([(everyone, self._whole.weakest(), None)])
             return Partition(
@@ -151,9 +151,9 @@ class Search:
             return Partition("some", by_loading, in_sample, self._families([everyone[is_core]]))
         # A search that finds nothing proves little, so even the overfitted split must be strong.
         in_sample = self._evidence([(everyone, is_first, None)])
-        has_doubt = by_eigenvector.suggests_several or by_loading.estimate.outside > 0
+        has_doubt = by_sign.suggests_several or by_loading.estimate.outside > 0
         is_one = in_sample.shows_one and not has_doubt and self._is_connected()
-        return Partition("one" if is_one else "undecided", by_eigenvector, in_sample, one_family)
+        return Partition("one" if is_one else "undecided", by_sign, in_sample, one_family)
 
     @cached_property
     def model(self) -> OneDifficulty:

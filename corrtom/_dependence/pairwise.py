@@ -102,7 +102,7 @@ def pairwise(errors: Any) -> Pairwise:
         pairs=frame,
         n_pairs=len(frame),
         mean_phi=float(pd.Series(pairs.steady_phi).mean()),
-        notes=(*notes, *pairs.notes(), *selection_notes(table)),
+        notes=(*notes, *pairs.left_out_notes(), *selection_notes(table)),
     )
 
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.hashing import hashed, hashed_names, signatures
 from corrtom._core.types import IntArray
+from corrtom._core.wording import counted
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.table import ErrorTable
@@ -97,6 +98,10 @@ class Answers:
 
     def with_errors(self, wrong: Any) -> "Answers":
         return replace(self, wrong=wrong.astype(np.int32))
+
+    def unpaired_notes(self) -> tuple[str, ...]:
+        n_alone = int(np.count_nonzero(self.by_target(self.total) == 1))
+        return (f"In no pair: {counted(n_alone, 'target')} with one answer.",) if n_alone else ()
 
     def need_shared_targets(self, purpose: str, n_sources: int = 2) -> None:
         if (most := np.diff(self.starts).max()) < n_sources:

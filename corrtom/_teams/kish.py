@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from corrtom._core.exceptions import undefined, unreliable
 from corrtom._core.progress import clock
 from corrtom._core.results import Result
-from corrtom._core.types import BoolArray, FloatArray, IntArray, Seed
+from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, estimate_text, facts_text, number, paragraph
 from corrtom._intervals.resampling import Resampling, design_effect, intervals, without_flat
 from corrtom._intervals.sums import Sums, Unseen
@@ -87,13 +85,13 @@ def kish_n_eff(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
     pairs = PairCounts.of(Answers.of_readers(table, "kish_n_eff"), "kish_n_eff")
-    correlations, m = _Correlations.of(pairs), table.n_readers
-    notes = (*_pair_notes(pairs, len(correlations.phi)), *selection_notes(table))
+    defined, m = pairs.take(~np.isnan(pairs.steady_phi)), table.n_readers
+    notes = (*_pair_notes(pairs, len(defined.a)), *selection_notes(table))
     phi = low = high = math.nan
-    if len(correlations.phi):
-        phi = float(correlations.phi.mean())
+    if len(defined.a):
+        phi = float(defined.steady_phi.mean())
         with clock("Resampling"):
-            limits = intervals(_sums(correlations, views.clusters(table).codes), settings)
+            limits = intervals(_sums(defined, views.clusters(table).codes), settings)
         (low,), (high,), flat_notes = without_flat(limits.low, np.minimum(limits.high, 1))
         notes += (*limits.notes, *flat_notes)
     return KishNEff(
@@ -102,7 +100,7 @@ def kish_n_eff(
         conf_high=_effective(m, low),
         mean_phi=phi,
         n_readers=m,
-        n_pairs=len(correlations.phi),
+        n_pairs=len(defined.a),
         n_targets=table.n_targets,
         **settings.fields(),
         notes=notes,
@@ -115,7 +113,7 @@ def _effective(n_readers: int, mean_phi: float) -> float:
 
 
 def _pair_notes(pairs: PairCounts, n_defined: int) -> Iterator[str]:
-    yield from pairs.notes()
+    yield from pairs.left_out_notes()
     if n_undefined := len(pairs.a) - n_defined:
         message = (
             f"Left out: {counted(n_undefined, 'pair')} with no phi, since a reader is always "
@@ -130,73 +128,42 @@ def _pair_notes(pairs: PairCounts, n_defined: int) -> Iterator[str]:
         )
 
 
-class _Side(NamedTuple):
-    """One reader of each pair, and the error rate about which its errors vary."""
+def _influence(pairs: PairCounts) -> FloatArray:
+    """A target's effect on the mean phi, as a quadratic form in who erred and who answered."""
+    answers, phi, is_thin = pairs.answers, pairs.steady_phi, pairs.is_thin
+    rate_a, rate_b = pairs.steady_rates
+    weight = 1 / (pairs.shared * len(phi))
+    scale = weight / np.sqrt(rate_a * (1 - rate_a) * rate_b * (1 - rate_b))
+    n_answers = answers.by_source(answers.total)
+    on_both, on_one, on_neither = form = np.zeros((3, answers.n_sources, answers.n_sources))
+    both_ways = (pairs.a, pairs.b, rate_a, rate_b), (pairs.b, pairs.a, rate_b, rate_a)
+    for own, other, rate, other_rate in both_ways:
+        on_both[own, other] = scale / 2
+        on_one[own, other] = -scale * other_rate
+        on_neither[own, other] = (scale * rate * other_rate - weight * phi) / 2
+        # Through the reader's variance: on the shared targets or, if thin, on all its own.
+        cell, variance = (own, np.where(is_thin, own, other)), rate * (1 - rate)
+        slope = phi / (2 * variance * np.where(is_thin, n_answers[own], pairs.shared) * len(phi))
+        np.subtract.at(on_one, cell, slope * (1 - 2 * rate))
+        np.subtract.at(on_neither, cell, slope * (rate**2 - variance))
+    return form
 
-    reader: IntArray
-    rate: FloatArray
 
-    @property
-    def variance(self) -> FloatArray:
-        return self.rate * (1 - self.rate)
+def _sums(pairs: PairCounts, clusters: IntArray) -> Sums:
+    answers, mean_phi = pairs.answers, pairs.steady_phi.mean()
+    on_both, on_one, on_neither = _influence(pairs)
 
-
-@dataclass(frozen=True)
-class _Correlations:
-    """An entry per pair that has a phi."""
-
-    answers: Answers
-    a: _Side
-    b: _Side
-    shared: FloatArray
-    phi: FloatArray
-    # Whether the rates are the readers' overall ones, and not those on the shared targets.
-    is_thin: BoolArray
-
-    @classmethod
-    def of(cls, pairs: PairCounts) -> "_Correlations":
-        used = ~np.isnan(pairs.steady_phi)
-        rate_a, rate_b = pairs.steady_rates
-        a, b = _Side(pairs.a[used], rate_a[used]), _Side(pairs.b[used], rate_b[used])
-        phi, is_thin = pairs.steady_phi[used], pairs.is_thin[used]
-        return cls(pairs.answers, a, b, pairs.shared[used], phi, is_thin)
-
-    def effects(self, wrong: Any, asked: Any) -> FloatArray:
-        """Each row's effect on the mean phi: a quadratic form in who erred and who answered."""
-        on_both, on_one, on_neither = self._form
+    def effect(wrong: Any, asked: Any) -> FloatArray:
         of_errors = (wrong * (wrong @ on_both)).sum(axis=1)
         return of_errors + (asked * (wrong @ on_one + asked @ on_neither)).sum(axis=1)
 
-    @cached_property
-    def _form(self) -> FloatArray:
-        count = self.answers.n_sources
-        weight = 1 / (self.shared * len(self.phi))
-        scale = weight / np.sqrt(self.a.variance * self.b.variance)
-        n_answers = self.answers.by_source(self.answers.total)
-        on_both, on_one, on_neither = form = np.zeros((3, count, count))
-        for own, other in (self.a, self.b), (self.b, self.a):
-            cell = own.reader, other.reader
-            on_both[cell] = scale / 2
-            on_one[cell] = -scale * other.rate
-            on_neither[cell] = (scale * own.rate * other.rate - weight * self.phi) / 2
-            # Through the reader's variance: on the shared targets or, if thin, on all its own.
-            cell = own.reader, np.where(self.is_thin, own.reader, other.reader)
-            n_rows = np.where(self.is_thin, n_answers[own.reader], self.shared)
-            slope = self.phi / (2 * own.variance * n_rows * len(self.phi))
-            np.subtract.at(on_one, cell, slope * (1 - 2 * own.rate))
-            np.subtract.at(on_neither, cell, slope * (own.rate**2 - own.variance))
-        return form
-
-
-def _sums(correlations: _Correlations, clusters: IntArray) -> Sums:
-    answers, mean_phi = correlations.answers, correlations.phi.mean()
     wrong, asked = answers.matrix(answers.wrong), answers.matrix(answers.total)
     step = max(1, _BATCH_CELLS // answers.n_sources)
     batches = (slice(start, start + step) for start in range(0, answers.n_targets, step))
-    effects = np.concatenate([correlations.effects(wrong[rows], asked[rows]) for rows in batches])
+    effects = np.concatenate([effect(wrong[rows], asked[rows]) for rows in batches])
     # Half a cluster on which all err stands for the hard targets that a sample can lack.
     everyone = np.ones((1, answers.n_sources))
-    all_wrong = correlations.shared.mean() * correlations.effects(everyone, everyone)
+    all_wrong = pairs.shared.mean() * effect(everyone, everyone)
     return Sums.by_cluster(
         clusters,
         {"effect": answers.n_targets * effects},

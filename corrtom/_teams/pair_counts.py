@@ -1,6 +1,7 @@
 """The two-by-two table of every pair of readers who share a target."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -81,11 +82,14 @@ class PairCounts:
         answers = self.answers
         return answers.by_source(answers.wrong) / answers.by_source(answers.total)
 
-    def notes(self) -> tuple[str, ...]:
-        n_apart = math.comb(self.answers.n_sources, 2) - len(self.a)
-        return (
-            (f"Left out: {counted(n_apart, 'pair')} with no target in common.",) if n_apart else ()
-        )
+    def take(self, rows: BoolArray) -> "PairCounts":
+        counts = self.shared, self.wrong_a, self.wrong_b, self.both
+        return PairCounts(self.answers, self.a[rows], self.b[rows], *(x[rows] for x in counts))
+
+    def left_out_notes(self) -> Iterator[str]:
+        yield from self.answers.unpaired_notes()
+        if n_apart := math.comb(self.answers.n_sources, 2) - len(self.a):
+            yield f"Left out: {counted(n_apart, 'pair')} with no target in common."
 
     def frame(self, **columns: Any) -> pd.DataFrame:
         labels = self.answers.labels

@@ -1,11 +1,13 @@
-"""With one seed, the way that a table is written changes no search and no simulation."""
+"""The way that a table is written changes no search or simulation, and nothing vanishes."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import corrtom as ct
+from corrtom._core.exceptions import notes_only
 from corrtom._dependence.own_blind_spots import with_few_samples
+from tests.helpers import one_line, rasch_errors
 from validation.claims._readers import Readers
 
 OPTIONS = {"n_resamples": 50, "rng": 0}
@@ -64,3 +66,27 @@ def test_permutations_of_groups_stand_still():
 def test_the_samples_that_a_report_keeps_stand_still():
     first, second = (with_few_samples(t, 2, 0).to_frame() for t in written_twice("samples"))
     assert first.error.equals(second.error) and first.groupby(["target", "model"]).size().max() == 2
+
+
+@pytest.mark.parametrize(
+    "function", [ct.association_test, ct.pairwise, ct.kish_n_eff, ct.families, ct.excess_test]
+)
+def test_targets_with_one_answer_are_said_to_be_in_no_pair(function):
+    errors = rasch_errors(np.random.default_rng(0), 200, [-1] * 4)
+    errors[:7, 1:] = np.nan
+    result = function(errors) if function is ct.pairwise else function(errors, **OPTIONS)
+    assert "In no pair: 7 targets with one answer." in result.notes
+
+
+def test_what_else_is_left_out_is_said():
+    errors = rasch_errors(np.random.default_rng(0), 200, [-1] * 7)
+    frame = ct.as_errors(errors).to_frame()
+    teams = frame.assign(team=(frame.reader // 3).where(frame.reader < 6))
+    assert "200 answers with no team" in one_line(ct.group_test(teams, group="team", **OPTIONS))
+    table = ct.from_wide(errors, values="error", models=dict(enumerate("aaabbbc")))
+    assert "want of 3 samples of one target: 'c'." in one_line(ct.excess_test(table, **OPTIONS))
+    errors[:20, 0] = np.nan
+    assert "Only 180 of 200 targets" in one_line(ct.mtp2_test(errors[:, :2], **OPTIONS))
+    errors[20:, 1] = np.nan
+    with notes_only():
+        assert "1 pair with no target in common" in one_line(ct.pairwise(errors))
