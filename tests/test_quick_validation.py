@@ -51,7 +51,7 @@ def test_pooling_finds_an_excess_that_no_world_shows_alone():
 def test_the_time_is_kept_and_dear_worlds_get_fewer_runs():
     search = searched([0, 0], 0, 2000, costs=[1, 16])
     cheap, dear = (tally.runs for tally in search.tallies.values())
-    assert search.seconds == pytest.approx(2000, rel=0.02)
+    assert search.seconds == pytest.approx(quick.FIRST_RUNS * 17 + 2000, rel=0.02)
     assert cheap / dear == pytest.approx(4, rel=0.15)
 
 

@@ -6,17 +6,22 @@ worse rates against the bound. While the bound holds, the chance that this ever 
 """
 
 import argparse
+import os
 import secrets
 import shlex
 import time
 import traceback
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import cycle
+from multiprocessing import get_context
 from typing import NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import cpu_count
 from scipy import stats
 
 from validation.claims import FULL_RUNS, MOST_WRONG, subjects, worlds_of, wrong_share
@@ -25,9 +30,10 @@ from validation.common import notes_only, seeded
 
 # The chance of any alarm in a whole run in which every bound holds.
 FALSE_ALARM = 0.01
-CPU_MINUTES, ROUNDS, FIRST_RUNS, MOST_RUNS = 18, 16, 5, 4000
+CPU_MINUTES, ROUNDS, FIRST_RUNS, MOST_RUNS = 16, 16, 5, 4000
 # The worse rates, as parts of the way from the bound to 1.
 _EXCESSES = np.array([0.02, 0.04, 0.08, 0.16, 0.32, 0.64, 0.96])
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
 _WORDS = {"false": "asserted falsely", "true": "not asserted", "intervals": "did not cover"}
 
 
@@ -133,10 +139,12 @@ class Search:
         return plan
 
     def spend(self, seconds, draw):
+        """After the first few runs, which find each world's truths and its cost."""
         self.run(dict.fromkeys(self.tallies, FIRST_RUNS), draw)
+        end = self.seconds + seconds
         for left in range(ROUNDS, 0, -1):
-            if self.seconds < seconds:
-                self.run(self.plan((seconds - self.seconds) / left), draw)
+            if self.seconds < end and (plan := self.plan((end - self.seconds) / left)):
+                self.run(plan, draw)
 
     def detectable(self, runs, bound):
         """The least rate at which so many runs fail a check nine times in ten."""
@@ -183,10 +191,27 @@ def observed(seed, subject, name, runs):
     return Batch(wrong, seconds)
 
 
-def in_workers(seed, n_jobs, jobs):
+@contextmanager
+def workers(seed, worlds, count):
+    """Gives a `draw`. Each world keeps to one process, which so computes its truths only once."""
+    if count == 1:
+        yield lambda jobs: [observed(seed, *world, runs) for world, runs in jobs]
+        return
+    os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
+    with ExitStack() as stack:
+        pools = [ProcessPoolExecutor(1, get_context("spawn")) for _ in range(count)]
+        pool_of = dict(zip(worlds, cycle(map(stack.enter_context, pools))))
+
+        def draw(jobs):
+            futures = [pool_of[world].submit(observed, seed, *world, runs) for world, runs in jobs]
+            return [future.result() for future in futures]
+
+        yield draw
+
+
+def aloud(draw, jobs):
     print(f"{sum(len(runs) for _, runs in jobs):,} runs in {len(jobs)} worlds", flush=True)
-    calls = (delayed(observed)(seed, *world, runs) for world, runs in jobs)
-    return Parallel(n_jobs=n_jobs, batch_size=1)(calls)
+    return draw(jobs)
 
 
 def keys_of(names):
@@ -208,7 +233,7 @@ def parser_of():
         "--minutes", type=float, help=f"of CPU; by default these worlds' share of {CPU_MINUTES}"
     )
     size.add_argument("--runs", type=int, help="so many of each world, however long they take")
-    parser.add_argument("--jobs", type=int, default=-1)
+    parser.add_argument("--jobs", type=int, default=min(cpu_count(), 4))
     return parser
 
 
@@ -220,16 +245,19 @@ def main(words):
         parser.error(f"No subject {min(unknown)}. They are: {', '.join(every)}.")
     keys = keys_of(arguments.subjects or every)
     keys = {world: own for world, own in keys.items() if own and arguments.only in world[1]}
+    if arguments.jobs < 1:
+        parser.error("--jobs must be at least 1.")
     if not keys:
         parser.error(f"No world has {arguments.only!r} in its name.")
     seed = secrets.randbelow(10**9) if arguments.seed is None else arguments.seed
     print(f"Seed {seed}. To draw the same data again, add --seed {seed}.", flush=True)
-    search, draw = Search(keys), partial(in_workers, seed, arguments.jobs)
-    if arguments.runs:
-        search.run(dict.fromkeys(keys, arguments.runs), draw)
-    else:
-        minutes = arguments.minutes or CPU_MINUTES * len(keys) / len(keys_of(every))
-        search.spend(60 * minutes, draw)
+    minutes = arguments.minutes or CPU_MINUTES * len(keys) / len(keys_of(every))
+    search = Search(keys)
+    with workers(seed, keys, arguments.jobs) as draw:
+        if arguments.runs:
+            search.run(dict.fromkeys(keys, arguments.runs), partial(aloud, draw))
+        else:
+            search.spend(60 * minutes, partial(aloud, draw))
     faults = list(search.faults(seed))
     skipped = [
         f"Not checked, as a known miss: {miss.key}, {miss.world}."

@@ -6,7 +6,7 @@ use unlabelled targets have a larger study of their own, on real tables: [few la
 """
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import pandas as pd
@@ -91,7 +91,7 @@ def limits(table, name, options, **settings):
     return found
 
 
-@cache
+@lru_cache(maxsize=1)
 def population(panel):
     whole = replace(panel, n_targets=POPULATION, cluster_size=1, n_labels=None, labelling="random")
     return whole.table(seeded("population", whole), fresh_readers=True)
