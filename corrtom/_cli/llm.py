@@ -31,6 +31,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "max_calls": {"type": int, "help": "send no more than this many requests"},
     "dry_run": {"action": "store_true", "help": "only count the calls"},
     "resubmit": {"action": "store_true", "help": "pay again for batches that cannot be found"},
+    "field": {"metavar": "NAME", "help": "the field of a JSON reply that is the answer"},
 }
 
 

@@ -10,9 +10,10 @@ from typing import Any
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.extras import required
+from corrtom._core.wording import listing
 
-_THINKING_STARTS = re.compile(r"<think(?:ing)?>|\[THINK\]")
-_THINKING_ENDS = re.compile(r"</think(?:ing)?>|\[/THINK\]")
+_THINKING_STARTS = re.compile(r"<(?:think|thinking|thought)>|\[THINK\]")
+_THINKING_ENDS = re.compile(r"</(?:think|thinking|thought)>|\[/THINK\]")
 _FENCED = re.compile(r"```(?:[\w-]*[ \t\r]*\n|json(?=\s*[{\[]))?(.*)```", re.DOTALL)
 
 
@@ -21,27 +22,35 @@ class AnswerFormat:
     schema: Mapping[str, Any] | None
     allowed: tuple[str, ...] = ()
     validator: Any = None
+    field: str | None = None
 
     @classmethod
-    def checked(cls, answers: Any, schema: Any) -> "AnswerFormat":
+    def checked(cls, answers: Any, schema: Any, field: Any = None) -> "AnswerFormat":
         if answers is not None and schema is not None:
             raise InputError("Pass answers= or schema=, not both.")
-        if answers is None and schema is None:
+        if answers is None and schema is None and field is None:
             return cls(None)
         if answers is not None and (isinstance(answers, str) or not len(answers)):
             raise InputError(f"answers must be a list, such as ['A', 'B']; got {answers!r}.")
         allowed = () if answers is None else tuple(map(str, answers))
         schema = choice_schema(["answer"], allowed) if allowed else schema
+        enforced = {"type": "object"} if schema is None else schema
         library = required("jsonschema", "llm")
         try:
-            library.Draft202012Validator.check_schema(schema)
+            library.Draft202012Validator.check_schema(enforced)
         except library.SchemaError as error:
             raise InputError(f"schema is not a JSON schema: {error.message}") from None
-        return cls(schema, allowed, library.Draft202012Validator(schema))
+        fields = enforced.get("properties") if field is not None else None
+        if not isinstance(field, str | None) or (fields and field not in fields):
+            known = f", one of {listing(fields)}" if fields else ""
+            raise InputError(
+                f"field must be the name of a field of the reply{known}; got {field!r}."
+            )
+        return cls(schema, allowed, library.Draft202012Validator(enforced), field)
 
     def parsed(self, text: str) -> str | None:
         """None unless all that follows the thinking is an answer: none is picked out of prose."""
-        if self.schema is None:
+        if self.validator is None:
             return _after_thinking(text) or None
         # The whole text first, since an answer may itself quote a tag or a fence.
         answer = self._answer(text.strip())
@@ -61,7 +70,9 @@ class AnswerFormat:
             if not self.validator.is_valid(value):
                 return None
         properties = (self.schema or {}).get("properties", ())
-        if isinstance(value, dict) and len(value) == len(properties) == 1:
+        if self.field is not None:
+            value = value.get(self.field) if isinstance(value, dict) else None
+        elif isinstance(value, dict) and len(value) == len(properties) == 1:
             (value,) = value.values()
         return value if isinstance(value, str | None) else json.dumps(value, sort_keys=True)
 

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any
 
 from corrtom._core.exceptions import InputError
-from corrtom.llm._models import MOST_LISTED, NOT_LISTED, BatchResults, Model, given
+from corrtom.llm._models import MOST_LISTED, NOT_LISTED, NOT_RUN, BatchResults, Model, given
 from corrtom.llm._replies import Failure, Reply, read_reply
 
 # How far this machine's clock may be ahead of the server's.
@@ -60,9 +60,8 @@ class Anthropic(Model):
         # The SDK knows only `$defs`, and would leave references to `definitions` dangling.
         return schema if "definitions" in schema else self.sdk.transform_schema(schema)
 
-    def ask(self, prompt: str) -> Reply | Failure:
-        response = self.single_try.messages.with_raw_response.create(**self.body(prompt))
-        return self._result(response.http_response.json())
+    def post(self, prompt: str) -> Any:
+        return self.single_try.messages.with_raw_response.create(**self.body(prompt)).http_response
 
     def stage(self, prompts: dict[str, str]) -> str:
         return f"{int(time.time())} {len(prompts)} {secrets.token_hex(4)}"
@@ -98,7 +97,7 @@ class Anthropic(Model):
         counts = found.request_counts
         if not found.results_url and counts and counts.succeeded == 0:
             return BatchResults(
-                {}, self.failure(f"The batch ended with no answer: {counts.to_dict()}")
+                {}, self.failure(f"The batch ended with no answer: {counts.to_dict()}", NOT_RUN)
             )
         # The SDK's own `results` gives up if the address is left out, though the route is fixed.
         address = found.results_url or f"/v1/messages/batches/{batch}/results"
@@ -120,13 +119,12 @@ class Anthropic(Model):
 
     def _row_result(self, result: dict[str, Any]) -> Reply | Failure:
         if result["type"] in ("expired", "canceled"):
-            return Failure(f"The request was {result['type']} in its batch.")
-        return self._result(result.get("message") or result["error"])
+            return Failure(f"The request was {result['type']} in its batch.", NOT_RUN)
+        return self.result(result.get("message") or result["error"])
 
-    def _result(self, message: dict[str, Any]) -> Reply | Failure:
-        if "content" not in message:
-            error = message["error"]
-            return self.failure(error, _CODES.get(error.get("type"), 400))
-        usage = message.get("usage") or {}
+    def result(self, body: dict[str, Any]) -> Reply | Failure:
+        if "content" not in body:
+            return self.failure(body["error"], _CODES.get(body["error"].get("type"), 400))
+        usage = body.get("usage") or {}
         tokens = usage.get("input_tokens"), usage.get("output_tokens")
-        return read_reply(message["content"], *tokens, message.get("stop_reason"))
+        return read_reply(body["content"], *tokens, body.get("stop_reason"), body.get("model"))

@@ -79,13 +79,9 @@ class Asker:
 
 
 def _result(request: Request) -> Reply | Failure:
-    def reply() -> Reply:
-        if isinstance(result := request.model.ask(request.prompt), Failure):
-            raise result
-        return result
-
+    ask = partial(request.model.ask, request.prompt)
     try:
-        return request.model.retried(reply, lambda failure: failure.is_free_to_retry)
+        return request.model.backoff.retried(ask, lambda failure: failure.is_retryable)
     except Failure as failure:
         return failure
 
@@ -101,6 +97,7 @@ class _Pool:
         self._n_under_way = self._n_done = 0
         self._is_paused = False
         self._errors: list[BaseException] = []
+        self._models = {request.model for request in queue}
 
     def run(self, n_threads: int) -> None:
         """Leaves only when no call is under way, since those are already paid for."""
@@ -113,6 +110,7 @@ class _Pool:
         except KeyboardInterrupt as interrupt:
             with self._changed:
                 self._errors.insert(0, interrupt)
+                self._end_waits()
                 if self._n_under_way:
                     print(
                         f"\nWaiting for {counted(self._n_under_way, 'call')} under way, to keep what "
@@ -122,6 +120,10 @@ class _Pool:
                 self._changed.wait_for(lambda: not self._n_under_way)
         if self._errors:
             raise self._errors[0]
+
+    def _end_waits(self) -> None:
+        for model in self._models:
+            model.backoff.halted.set()
 
     def _has_more(self) -> bool:
         return bool(self._queue) and not self._errors and not self._is_paused
@@ -137,6 +139,7 @@ class _Pool:
                 self._work(request)
             except BaseException as error:
                 self._errors.append(error)
+                self._end_waits()
             with self._changed:
                 self._is_paused |= self._pauses()
                 self._n_under_way -= 1

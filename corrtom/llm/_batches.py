@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from itertools import chain, count
 
 from corrtom._core.progress import progress
-from corrtom.llm._models import FIRST_WAIT, LONGEST_WAIT, BatchResults, Model, Request
+from corrtom.llm._models import BatchResults, Model, Request
 from corrtom.llm._outcomes import Outcomes
 from corrtom.llm._replies import Failure, Reply
+from corrtom.llm._retries import FIRST_WAIT, LONGEST_WAIT
 
 _BATCH_REQUESTS, _BATCH_BYTES = 10_000, 100_000_000
 # The polls in a row that may fail before a batch is left to a later run.
@@ -243,13 +244,17 @@ class Batcher:
 
 def _created(model: Model, tag: str, prompts: dict[str, str]) -> str:
     """Tried again only after a passing failure that certainly made no batch."""
-    batch = model.retried(
-        lambda: model.submit(tag, prompts),
-        lambda error: error.had_no_effect and error.is_free_to_retry,
-    )
-    if not batch:
-        raise Failure("The server gave the batch no id.")
-    return batch
+
+    def create() -> str:
+        with model.calling():
+            return model.submit(tag, prompts)
+
+    def may_repeat(failure: Failure) -> bool:
+        return failure.is_retryable and failure.had_no_effect and not _is_too_large(failure)
+
+    if batch := model.backoff.retried(create, may_repeat):
+        return batch
+    raise Failure("The server gave the batch no id.")
 
 
 def _is_too_large(failure: Failure) -> bool:

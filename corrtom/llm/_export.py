@@ -11,7 +11,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._core.wording import counted, paragraph, table_text
 from corrtom._files.writing import replacing, table_destination, write_frame
-from corrtom.llm._run import RESULT_COLUMNS, first_failure, run, uncollected
+from corrtom.llm._run import RESULT_COLUMNS, cautions, failure_notes, run, uncollected
 
 _NO_REPLY = ["failed", "pending", "unasked"]
 
@@ -54,13 +54,16 @@ def run_to_file(prompts: str, models: list[str], out: str, **options: Any) -> Ru
     problems = uncollected(frame)
     has_replies = not frame.status.isin(_NO_REPLY).all()
     if not has_replies and "pending" not in set(frame.status):
-        problems = first_failure(frame)
+        problems = failure_notes(frame)
     if problems and not has_replies:
         raise InputError("\n".join(problems))
     notes = _write(frame, file, previous)
+    summary = _summary(frame, str(file), notes)
     if problems:
-        raise InputError("\n".join([*problems, f"The other answers are in {file}.", *notes]))
-    return _summary(frame, str(file), notes)
+        raise InputError(
+            "\n".join([*problems, f"The other answers are in {file}.", *summary.notes])
+        )
+    return summary
 
 
 def _summary(frame: pd.DataFrame, out: str, notes: list[str]) -> RunSummary:
@@ -70,7 +73,11 @@ def _summary(frame: pd.DataFrame, out: str, notes: list[str]) -> RunSummary:
         n_to_ask=int(frame.status.isin(["failed", "unasked"]).sum()),
         out=out,
         by_model=pd.crosstab(frame.model, frame.status).join(tokens).reset_index(),
-        notes=(*first_failure(frame), *notes),
+        notes=(
+            *failure_notes(frame),
+            *cautions(frame),
+            *notes,
+        ),
     )
 
 

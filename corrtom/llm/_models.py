@@ -3,23 +3,23 @@
 import hashlib
 import json
 import os
-import time
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.extras import required
 from corrtom.llm._answers import AnswerFormat
 from corrtom.llm._replies import Failure, Reply
+from corrtom.llm._retries import Backoff
 
-T = TypeVar("T")
 _TIMEOUT_SECONDS = 1800.0
-FIRST_WAIT, LONGEST_WAIT = 0.5, 60.0
+_USAGE = re.compile(r'"usage"\s*:\s*{.*?(_tokens|cost)"\s*:\s*[0.]*[1-9]', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -92,6 +92,10 @@ class Model(ABC):
         return self.client.with_options(max_retries=0)
 
     @cached_property
+    def backoff(self) -> Backoff:
+        return Backoff(str(self), self.max_retries)
+
+    @cached_property
     def sent_schema(self) -> Any:
         """A user's schema as the SDK adapts it. Replies are still checked against the original."""
         form = self.settings.form
@@ -106,7 +110,8 @@ class Model(ABC):
 
     def falls_back_after(self, failure: Failure) -> bool:
         """Whether the fallback form of request would avoid this failure; it is used from now on."""
-        is_avoidable = failure.is_rejection and self.needs_fallback(failure.reason)
+        is_about_form = failure.is_rejection and failure.had_no_effect and not failure.blames_prompt
+        is_avoidable = is_about_form and self.needs_fallback(failure.reason)
         self.uses_fallback |= is_avoidable
         return is_avoidable
 
@@ -115,18 +120,21 @@ class Model(ABC):
         text = text.replace(key, "[key]") if len(key) > 4 else text
         return Failure(text, code if isinstance(code, int) else None, **facts)
 
-    def retried(self, call: Callable[[], T], may_repeat: Callable[[Failure], bool]) -> T:
-        """For a call that costs money, which is repeated only after a failure that `may_repeat`."""
-        for n_retries in range(self.max_retries):
-            try:
-                with self.calling():
-                    return call()
-            except Failure as failure:
-                if not may_repeat(failure):
-                    raise
-                time.sleep(min(failure.retry_after or FIRST_WAIT * 2**n_retries, LONGEST_WAIT))
+    def ask(self, prompt: str) -> Reply:
         with self.calling():
-            return call()
+            response = self.post(prompt)
+            result = self.result(response.json())
+        if isinstance(result, Failure):  # a gateway may report an error under status 200
+            raise self._with_advice(replace(result, is_billable=not result.had_no_effect), response)
+        return result
+
+    def _with_advice(self, failure: Failure, response: Any) -> Failure:
+        return replace(
+            failure,
+            is_billable=failure.is_billable or bool(_USAGE.search(response.text)),
+            retry_after=self.client._parse_retry_after_header(response.headers),
+            should_retry={"true": True, "false": False}.get(response.headers.get("x-should-retry")),
+        )
 
     @contextmanager
     def calling(self) -> Iterator[None]:
@@ -138,9 +146,9 @@ class Model(ABC):
         except self.sdk.APIStatusError as error:
             # The body, since an SDK's own message may leave out the error's type and code.
             reason = f"HTTP {error.status_code}: {error.body or error}"
-            wait = error.response.headers.get("retry-after", "")
-            seconds = float(wait) if wait.replace(".", "", 1).isdecimal() else None
-            raise self.failure(reason, error.status_code, retry_after=seconds) from None
+            raise self._with_advice(
+                self.failure(reason, error.status_code), error.response
+            ) from None
         except self.sdk.APIConnectionError as error:
             cause = error.__cause__ or error
             reason = f"No answer from {self.server or self.provider}: {error} {cause!r}"
@@ -165,7 +173,11 @@ class Model(ABC):
     def needs_fallback(self, reason: str) -> bool: ...
 
     @abstractmethod
-    def ask(self, prompt: str) -> Reply | Failure: ...
+    def post(self, prompt: str) -> Any:
+        """The HTTP response, after one try."""
+
+    @abstractmethod
+    def result(self, body: dict[str, Any]) -> Reply | Failure: ...
 
     @abstractmethod
     def stage(self, prompts: dict[str, str]) -> str:
@@ -188,6 +200,8 @@ class Model(ABC):
 
 
 NOT_LISTED = "the server never confirmed it, and does not list it."
+# The status for a request that its batch never ran: the fault passes, and is not charged for.
+NOT_RUN = 503
 # How far back in an account's batches `find` looks.
 MOST_LISTED = 2000
 

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 from urllib.parse import urlsplit
 
-from corrtom.llm._models import MOST_LISTED, NOT_LISTED, BatchResults, Model, given
+from corrtom.llm._models import MOST_LISTED, NOT_LISTED, NOT_RUN, BatchResults, Model, given
 from corrtom.llm._replies import Failure, Reply, read_reply
 
 _ROUTE = "/v1/chat/completions"
@@ -48,9 +48,10 @@ class OpenAI(Model):
         stand_in = type("Answer", (self.sdk.BaseModel,), members)
         return self.sdk.pydantic_function_tool(stand_in)["function"]["parameters"]
 
-    def ask(self, prompt: str) -> Reply | Failure:
-        response = self.single_try.chat.completions.with_raw_response.create(**self.body(prompt))
-        return self._result(response.http_response.json())
+    def post(self, prompt: str) -> Any:
+        return self.single_try.chat.completions.with_raw_response.create(
+            **self.body(prompt)
+        ).http_response
 
     def stage(self, prompts: dict[str, str]) -> str:
         rows = (
@@ -90,7 +91,9 @@ class OpenAI(Model):
         # A batch that was refused whole has a reason, but no line for any request.
         if found.errors:
             return BatchResults(results, self.failure(found.errors.to_dict(warnings=False), 400))
-        return BatchResults(results, Failure(f"The batch ended without it, as {found.status}."))
+        return BatchResults(
+            results, Failure(f"The batch ended without it, as {found.status}.", NOT_RUN)
+        )
 
     def _lines(self, file: str) -> list[bytes]:
         return self.client.files.content(file).content.splitlines()
@@ -99,19 +102,23 @@ class OpenAI(Model):
         response = row.get("response") or {}
         body = response.get("body") or {}
         if body.get("choices"):
-            return self._result(body)
-        return self.failure(row.get("error") or body, response.get("status_code"))
+            return self.result(body)
+        was_not_run = "batch_expired" in str(row) or "batch_cancelled" in str(row)
+        return self.failure(
+            row.get("error") or body, NOT_RUN if was_not_run else response.get("status_code")
+        )
 
-    def _result(self, completion: dict[str, Any]) -> Reply | Failure:
-        if not completion.get("choices"):  # a gateway may report an error under status 200
-            error = completion["error"]
+    def result(self, body: dict[str, Any]) -> Reply | Failure:
+        if not body.get("choices"):
+            error = body["error"]
             return self.failure(error, error.get("code") if isinstance(error, dict) else None)
-        choice, usage = completion["choices"][0], completion.get("usage") or {}
-        message = choice.get("message") or {}
+        choice, usage = body["choices"][0], body.get("usage") or {}
+        message, has_error = choice.get("message") or {}, body.get("error") or choice.get("error")
         return read_reply(
             message.get("refusal") or message.get("content"),
             usage.get("prompt_tokens"),
             usage.get("completion_tokens"),
-            choice.get("finish_reason"),
+            choice.get("finish_reason") or ("error" if has_error else None),
+            body.get("model"),
             is_refusal=bool(message.get("refusal")),
         )

@@ -1,11 +1,14 @@
 """How a run's requests have fared, and when that is a reason to stop."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import compress
 from operator import not_
+from typing import Any
 
 from corrtom._core.exceptions import InputError
+from corrtom._core.wording import counted
 from corrtom.llm._models import Model, Request
 from corrtom.llm._replies import Failure, Reply
 from corrtom.llm._store import Store
@@ -14,6 +17,14 @@ from corrtom.llm._store import Store
 _FAILURES, _PROMPTS = 8, 5
 
 _MAY_BE_CHARGED = "It may have been charged for, and running again would ask it again."
+
+
+def charge_warnings(reasons: Iterable[Any]) -> list[str]:
+    count = sum(str(reason).endswith(_MAY_BE_CHARGED) for reason in reasons)
+    warning = (
+        f"{counted(count, 'failed call')} may have been charged for; running again pays again."
+    )
+    return [warning] if count else []
 
 
 @dataclass
@@ -44,11 +55,11 @@ class Outcomes:
     def record(self, request: Request, result: Reply | Failure) -> None:
         model = request.model
         if isinstance(result, Failure):
-            is_free = result.had_no_effect or result.is_free_to_retry
-            reason = str(result) if is_free else f"{result} {_MAY_BE_CHARGED}"
-            self._failed(request, result, Reply("failed", reason=reason))
+            self._failed(request, result, Reply("failed", reason=str(result)))
         elif result.status == "failed":
-            self._failed(request, Failure(f"The server broke off: {result.reason}"), result)
+            self._failed(
+                request, Failure(f"The server broke off: {str(result.reason).rstrip('.')}."), result
+            )
         else:
             self.answered_now.add(model)
             self.failing.discard(model)
@@ -63,6 +74,9 @@ class Outcomes:
             )
         return InputError(message)
 
+    def charge_warnings(self) -> list[str]:
+        return charge_warnings([reply.reason for reply in list(self.unstored.values())])
+
     def check_each_model_answered(self, asked: list[Request]) -> None:
         """One that has turned down all that it was ever asked is wrongly set up."""
         pending = self.store.pending()
@@ -74,9 +88,10 @@ class Outcomes:
 
     def _failed(self, request: Request, failure: Failure, shown: Reply) -> None:
         model = request.model
-        self.unstored[request.key] = shown
+        warned = shown._replace(reason=f"{failure} {_MAY_BE_CHARGED}")
+        self.unstored[request.key] = warned if failure.may_be_charged else shown
         self.last_failure[model] = failure
-        if failure.is_fatal or self._is_wrong_address(model, failure):
+        if failure.is_fatal or failure.is_lasting or self._is_wrong_address(model, failure):
             raise self.stop(model, failure)
         if (
             model in self.failing

@@ -24,7 +24,7 @@ from corrtom.llm._asking import Asker
 from corrtom.llm._batches import Batcher
 from corrtom.llm._models import Model, Request, Settings
 from corrtom.llm._openai import OpenAI
-from corrtom.llm._outcomes import Outcomes
+from corrtom.llm._outcomes import Outcomes, charge_warnings
 from corrtom.llm._replies import Reply
 from corrtom.llm._store import opened
 
@@ -53,6 +53,7 @@ def run(
     max_calls: int | None = None,
     dry_run: bool = False,
     resubmit: bool = False,
+    field: str | None = None,
 ) -> pd.DataFrame:
     """Ask each model each prompt `samples` times, and return a row per sample, for `as_errors`.
 
@@ -73,6 +74,9 @@ def run(
     answers, schema
         The allowed answers, or a JSON schema. With neither, the answer is all that follows any
         thinking.
+    max_retries
+        The retries of a call after a fault that is not charged for. Unless it is 0, rate limits are
+        also waited out, for up to five minutes.
     batch, wait
         Use the providers' batch interfaces; without `wait`, leave open batches to a later run.
     max_calls, dry_run
@@ -80,18 +84,22 @@ def run(
     resubmit
         Pay again for the batches of earlier runs whose replies cannot be found. Without it they
         stay "pending", with a warning.
+    field
+        The field of a JSON reply that is the answer, where another holds the reasoning, say. It
+        changes no request, so stored replies can be read again with it for nothing.
 
     Returns
     -------
     A frame with `target`, `model`, `reader` (the sample, from 0), `answer`, `status`, the token
-    counts, the reply's `text` and the provider's `reason`. The answer is missing unless the status is
-    "ok". "refusal", "truncated" and "unparseable" are final; "failed", "pending" and "unasked" are
-    taken up by the next run.
+    counts, the reply's `text`, the provider's `reason`, the prompts' other columns, and `served_by`,
+    the server's name for the model that replied. The answer is missing unless the status is "ok".
+    "refusal", "truncated" and "unparseable" are final; "failed", "pending" and "unasked" are taken up
+    by the next run.
     """
     table = _prompt_table(prompts)
     settings = Settings(
         system,
-        AnswerFormat.checked(answers, schema),
+        AnswerFormat.checked(answers, schema, field),
         effort,
         None if temperature is None else checks.finite_number("temperature", temperature, 0),
         checks.whole_number("max_tokens", max_tokens, 1),
@@ -109,7 +117,8 @@ def run(
             replies = outcomes.replies(requests)
     result = _frame(table, requests, replies)
     if not dry_run:
-        _warn_of_gaps(result)
+        for warning in [*uncollected(result), *_gaps(result), *cautions(result)]:
+            unreliable(warning)
     return result
 
 
@@ -118,17 +127,42 @@ def uncollected(result: pd.DataFrame) -> list[str]:
     return list(result.reason[result.status == "pending"].dropna().unique())
 
 
-def first_failure(result: pd.DataFrame) -> list[str]:
+def failure_notes(result: pd.DataFrame) -> list[str]:
     reasons = result.reason[result.status == "failed"][:1]
-    return [f"The first failure: {label_text(reason)}" for reason in reasons]
+    return [f"The first failure: {label_text(reason)}" for reason in reasons] + charge_warnings(
+        result.reason
+    )
 
 
-def _warn_of_gaps(result: pd.DataFrame) -> None:
-    for reason in uncollected(result):
-        unreliable(reason)
-    if n_left := int(result.status.isin(["failed", "unasked"]).sum()):
-        advice = f"No reply yet for {counted(n_left, 'sample')}; run again to ask for them."
-        unreliable(" ".join([advice, *first_failure(result)]))
+def _gaps(result: pd.DataFrame) -> list[str]:
+    n_left = int(result.status.isin(["failed", "unasked"]).sum())
+    advice = f"No reply yet for {counted(n_left, 'sample')}; run again to ask for them."
+    return [" ".join([advice, *failure_notes(result)])] if n_left else []
+
+
+def cautions(result: pd.DataFrame) -> list[str]:
+    """What would mislead an analysis of these answers."""
+    served = result.served_by.groupby(result.model, sort=False).unique()
+    notes = [
+        f"The replies of {model} came from different models: {listing(names[pd.notna(names)])}."
+        for model, names in served.items()
+        if pd.notna(names).sum() > 1
+    ]
+    truths = [result[name].dropna() for name in result if folded(name) == "truth"]
+    if (
+        any(map(len, truths))
+        and _holds_objects(result.answer.dropna())
+        and not _holds_objects(truths[0])
+    ):
+        notes.append(
+            "The answers are whole JSON objects and the truths are not, so all will count as wrong. "
+            "Name the field that is the answer with field= (--field); no reply is paid for again."
+        )
+    return notes
+
+
+def _holds_objects(values: pd.Series) -> bool:
+    return len(values) > 0 and all(str(value).startswith("{") for value in values)
 
 
 def _prompt_table(prompts: Any) -> pd.DataFrame:
@@ -149,7 +183,7 @@ def _prompt_table(prompts: Any) -> pd.DataFrame:
             f"{listing(prompts.columns)}."
         )
     frame = prompts.rename(columns=roles)
-    if taken := [name for name in frame if folded(name) in RESULT_COLUMNS]:
+    if taken := [name for name in frame if folded(name) in (*RESULT_COLUMNS, "served_by")]:
         raise InputError(
             f"The result has its own {quoted(taken[0])}. Rename that column; a true answer is truth."
         )
@@ -229,22 +263,28 @@ def _send(requests: list[Request], asker: Asker, batcher: Batcher, *, in_batches
             batcher.run(submits=in_batches)
             if not in_batches:  # what the batches gave back
                 asker.ask(batcher.take_queue())
+            outcomes.check_each_model_answered(missing)
+        except InputError as error:
+            raise InputError("\n".join([str(error), *outcomes.charge_warnings()])) from None
         except KeyboardInterrupt:
-            print(
-                f"\nStopped. The replies so far, and any open batches, are kept in "
-                f"{outcomes.store.file}. To resume, run the same again.",
-                file=sys.stderr,
-            )
+            kept = f"The replies so far, and any open batches, are kept in {outcomes.store.file}."
+            advice = "To resume, run the same again."
+            print("\nStopped.", kept, advice, *outcomes.charge_warnings(), file=sys.stderr)
             raise
-    outcomes.check_each_model_answered(missing)
 
 
 def _frame(table: pd.DataFrame, requests: list[Request], replies: list[Reply]) -> pd.DataFrame:
-    results = pd.DataFrame(map(_row, requests, replies), columns=RESULT_COLUMNS)
-    results = results.astype({"input_tokens": "Int64", "output_tokens": "Int64"})
-    rows = np.repeat(range(len(table)), len(results) // len(table))
-    given = table.take(rows).reset_index(drop=True)
-    return pd.concat([given[["target"]], results, given.iloc[:, 2:]], axis=1)
+    columns = dict(
+        zip(RESULT_COLUMNS, zip(*map(_row, requests, replies), strict=True), strict=True)
+    )
+    columns |= {
+        name: pd.array(columns[name], "Int64") for name in ("input_tokens", "output_tokens")
+    }
+    rows = np.repeat(range(len(table)), len(requests) // len(table))
+    given = dict(table.take(rows).reset_index(drop=True).items())
+    target, _ = given.pop("target"), given.pop("prompt")
+    served_by = [reply.served_by for reply in replies]
+    return pd.DataFrame({"target": target, **columns, **given, "served_by": served_by})
 
 
 def _row(request: Request, reply: Reply) -> tuple[Any, ...]:

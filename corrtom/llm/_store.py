@@ -11,9 +11,9 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import FilePath
 from corrtom.llm._replies import Reply, read_reply
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION = int.from_bytes(b"ctom")
-_TABLES = f"""
+_FORMAT_1 = f"""
     BEGIN;
     CREATE TABLE replies (
         key TEXT PRIMARY KEY, request TEXT NOT NULL, status TEXT NOT NULL, text TEXT NOT NULL,
@@ -21,9 +21,10 @@ _TABLES = f"""
     );
     CREATE TABLE pending (key TEXT PRIMARY KEY, request TEXT NOT NULL, batch TEXT NOT NULL);
     PRAGMA application_id = {_APPLICATION};
-    PRAGMA user_version = {FORMAT_VERSION};
+    PRAGMA user_version = 1;
     COMMIT;
 """
+_TO_FORMAT_2 = "BEGIN; ALTER TABLE replies ADD served_by TEXT; PRAGMA user_version = 2; COMMIT;"
 # Wiping the pages also grows the journal, which keeps its size for as long as the store is open.
 _ROOM = """
     PRAGMA secure_delete = ON;
@@ -42,14 +43,11 @@ class Store:
 
     def reply(self, key: str) -> Reply:
         """Read afresh from the server's own values, which an earlier release may have misread."""
-        query = (
-            "SELECT status, text, input_tokens, output_tokens, reason FROM replies WHERE key = ?"
-        )
         with self._transaction() as connection:
-            row = connection.execute(query, [key]).fetchone()
+            row = connection.execute("SELECT * FROM replies WHERE key = ?", [key]).fetchone()
             if row is None:
                 return Reply("unasked")
-            status, text, *rest = row
+            _, _, status, text, *rest = row
             # Text is stored as JSON, which can hold the half characters that a cut-off leaves.
             return read_reply(json.loads(text), *rest, is_refusal=status == "refusal")
 
@@ -81,7 +79,7 @@ class Store:
         ]
         with self._transaction() as connection:
             connection.executemany("DELETE FROM pending WHERE key = ?", [[key] for key in ended])
-            connection.executemany("REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            connection.executemany("REPLACE INTO replies VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def reserve(self, n_bytes: int) -> None:
         """Hold free pages in the file, so that a full disk shows before a reply is paid for."""
@@ -116,14 +114,16 @@ def opened(path: FilePath, *, creates: bool) -> Iterator[Store]:
         raise InputError(f"The store {file} cannot be opened: {error}.") from None
     with closing(Store(connection, file)) as store:
         with _explained(file):
-            _prepare(connection, file)
+            # A dry run changes nothing, and reads either format.
+            if _checked_format(connection, file) == 1 and creates:
+                connection.executescript(_TO_FORMAT_2)
         yield store
 
 
-def _prepare(connection: sqlite3.Connection, file: Path) -> None:
+def _checked_format(connection: sqlite3.Connection, file: Path) -> int:
     connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
     if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        connection.executescript(_TABLES)
+        connection.executescript(_FORMAT_1)
     query = "SELECT * FROM pragma_application_id, pragma_user_version"
     application, version = connection.execute(query).fetchone()
     if application != _APPLICATION:
@@ -133,6 +133,7 @@ def _prepare(connection: sqlite3.Connection, file: Path) -> None:
     # A damaged index would hide replies, which would then be bought again.
     if connection.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":
         raise _damaged(file, "it fails SQLite's integrity check")
+    return version
 
 
 @contextmanager

@@ -52,6 +52,9 @@ class State:
         # The requests that OpenAI's queue holds at once, and fields that override a batch's own.
         self.queue_limit = None
         self.batch_fields = {}
+        # Sent with every response, and the name that replies give for their model.
+        self.headers = {"retry-after": 0.001}
+        self.served_by = None
 
     def answer(self, body, provider):
         """A status code and a reply, in the format of the provider that was asked."""
@@ -79,11 +82,17 @@ class State:
         if provider == "openai":
             message = {"content": text, "refusal": "No." if word == "refuse" else None}
             choice = {"message": message, "finish_reason": reason}
-            return 200, {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 3}}
+            usage = {"prompt_tokens": 7, "completion_tokens": 3}
+            return 200, {"choices": [choice], "usage": usage, "model": self.served_by}
         content = [{"type": "thinking", "thinking": "B?", "signature": ""}]
         content += text if isinstance(text, list) else [{"type": "text", "text": text}]
         usage = {"input_tokens": 7, "output_tokens": 3}
-        return 200, {"content": content, "stop_reason": reason, "usage": usage}
+        return 200, {
+            "content": content,
+            "stop_reason": reason,
+            "usage": usage,
+            "model": self.served_by,
+        }
 
     def _failure(self, model, word, rest):
         if word == "fail":
@@ -205,7 +214,8 @@ def handler(state):
             self.send_response(code)
             self.send_header("content-type", "application/json")
             self.send_header("content-length", len(data))
-            self.send_header("retry-after", 0.001)
+            for name, value in state.headers.items():
+                self.send_header(name, value)
             self.end_headers()
             self.wfile.write(data)
 

@@ -98,7 +98,8 @@ def test_a_batch_that_expired_unanswered_is_simply_asked_again(server, model):
     counts = {"succeeded": 0, "completed": 0}
     ended = {"status": "expired", "results_url": None, "output_file_id": None}
     server.batch_fields = ended | {"request_counts": counts}
-    assert set(server.run(PROMPTS, model, batch=True).status) == {"failed"}
+    replies = server.run(PROMPTS, model, batch=True)
+    assert set(replies.status) == {"failed"} and "charged" not in replies.reason[0]
     server.batch_fields = {}
     assert is_answered(server, model)
 

@@ -10,7 +10,7 @@ from tests.llm.disk import full_disk
 def llm(server, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "p.jsonl").write_text(
-        '{"target": 1, "prompt": "fine", "truth": 1, "=cmd": "=1+1"}\n'
+        '{"target": 1, "prompt": "prose", "truth": 1, "=cmd": "=1+1"}\n'
         '{"target": "NA", "prompt": "refuse", "truth": "A", "=cmd": "x"}\n'
     )
     flags = ["--store", server.store, "--base-url", server.urls["openai"], "--samples", 1]
@@ -40,6 +40,17 @@ def test_only_another_runs_answers_are_copied_aside(llm, tmp_path, suffix):
     before = out.read_bytes()
     assert f"a.1.{suffix}" in llm("--out", out, model="openai/other")[1]
     assert out.with_stem("a.1").read_bytes() == before != out.read_bytes()
+
+
+def test_answers_without_served_by_are_replaced_and_a_change_of_model_is_noted(llm, server):
+    server.served_by = "old"
+    llm()
+    pd.read_csv("answers.csv", keep_default_na=False).drop(columns="served_by").to_csv(
+        "answers.csv", index=False
+    )
+    server.served_by = "new"
+    assert "came from different models" in llm("--samples", 2)[1]
+    assert pd.read_csv("answers.csv").served_by.tolist() == ["old", "new"] * 2
 
 
 def test_a_failed_write_leaves_the_previous_answers(llm, tmp_path):

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
 import corrtom as ct
@@ -69,6 +70,68 @@ def test_without_a_format_thinking_is_not_the_answer(server, model):
     replies = server.run(dict(enumerate(map(say, texts))), model)
     assert replies.answer.fillna("").tolist() == ["4", "", *texts[2:]]
     assert replies.text.tolist() == texts
+
+
+@pytest.mark.parametrize("options", [{}, {"answers": ["A", "B"]}])
+def test_a_thought_block_is_thinking(server, options):
+    replies = server.run(
+        {1: say("<thought>B?</thought>A"), 2: say("<thought>B")}, "openai/m", **options
+    )
+    assert replies.answer.fillna("").tolist() == ["A", ""]
+
+
+def test_geminis_filters_are_refusals(server):
+    reasons = [
+        "SAFETY",
+        "content_filter: PROHIBITED_CONTENT",
+        "content_filter: OTHER",
+        "RECITATION",
+    ]
+    replies = server.run({reason: say(None, reason) for reason in reasons}, "openai/m")
+    assert set(replies.status) == {"refusal"} and replies.reason.tolist() == reasons
+
+
+def test_a_reply_cut_short_by_an_error_is_no_answer(server):
+    choice = {"message": {"content": "4"}, "error": {"code": 502, "message": "Disconnected"}}
+    server.instead = lambda *_: (200, {"choices": [choice]})
+    assert server.run({1: "fine"}, "openai/m").status[0] == "failed"
+
+
+def test_field_picks_the_answer_from_replies_already_paid_for(server, model, cli, tmp_path):
+    texts = ['{"why": "a", "pick": "yes"}', '{"why": "b", "pick": "No"}', '{"why": "c"}']
+    prompts = pd.DataFrame({"target": [1, 2, 3], "prompt": map(say, texts), "truth": "Yes"})
+    schema = {"properties": {"why": {"type": "string"}, "pick": {"enum": ["Yes", "No"]}}}
+    with pytest.warns(ct.ReliabilityWarning, match="all will count as wrong.*field="):
+        server.run(prompts, model, schema=schema)
+    replies = server.run(prompts, model, schema=schema, field="pick")
+    assert replies.status.tolist() == ["ok", "ok", "unparseable"] and server.paid.total() == 3
+    assert ct.as_errors(replies).to_frame().error.tolist() == [False, True]
+    with pytest.raises(ct.InputError, match="one of .*why.*pick.*got 'answer'"):
+        server.run(prompts, model, schema=schema, field="answer")
+    prompts.to_csv(tmp_path / "p.csv", index=False)
+    flags = ["--model", model, "--store", server.store, "--base-url", server.urls[model[:-2]]]
+    cli(
+        "llm",
+        tmp_path / "p.csv",
+        *flags,
+        "--out",
+        tmp_path / "a.csv",
+        "--field",
+        "why",
+        "--samples",
+        1,
+    )
+    assert pd.read_csv(tmp_path / "a.csv").answer.tolist() == ["a", "b", "c"]  # with no schema
+
+
+@either_way
+def test_the_model_that_served_each_reply_is_kept_and_a_change_is_remarked(server, model, batch):
+    server.served_by = "m-january"
+    assert server.run({1: "fine"}, model, batch=batch).served_by.tolist() == ["m-january"]
+    server.served_by = "m-june"
+    with pytest.warns(ct.ReliabilityWarning, match="different models.*m-january.*m-june"):
+        replies = server.run({1: "fine"}, model, batch=batch, samples=2)
+    assert replies.served_by.tolist() == ["m-january", "m-june"]
 
 
 def test_with_no_stop_reason_a_reply_at_the_limit_is_cut_off(server, model):

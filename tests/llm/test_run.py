@@ -45,7 +45,7 @@ def test_a_batch_is_remembered_matched_by_id_and_partly_retried(server, model):
 
 def test_a_killed_run_resumes_with_no_reply_lost_or_stored_twice(server):
     prompts = {i: f"serial {i}" for i in range(5)}
-    models = ["anthropic/m", "openai/m"]
+    models = ["openai/m", "openai/other"]
     options = {"store": str(server.store), "base_url": server.urls, "samples": 3, "concurrency": 2}
     server.hang_after = 13
     code = f"import corrtom as ct; ct.llm.run({prompts}, {models}, **{options})"
@@ -128,16 +128,31 @@ def test_the_first_store_format_opens(tmp_path):
     ]
 
 
+def test_a_store_of_the_first_format_is_migrated_whole_but_not_by_a_dry_run(server):
+    first = server.run({1: "serial 1"}, "openai/m")
+    server.batches_end = False
+    server.run({2: "serial 2"}, "openai/m", batch=True, wait=False)
+    with closing(sqlite3.connect(server.store)) as store:
+        store.executescript("ALTER TABLE replies DROP served_by; PRAGMA user_version = 1")
+    before = server.store.read_bytes()
+    assert server.run({1: "serial 1"}, "openai/m", dry_run=True).equals(first)
+    assert server.store.read_bytes() == before
+    server.batches_end, server.served_by = True, "m-1"
+    replies = server.run({n: f"serial {n}" for n in (1, 2, 3)}, "openai/m")
+    assert replies.answer.tolist() == ["1", "2", "3"] and server.paid.total() == 3
+    assert replies.served_by.fillna("").tolist() == ["", "", "m-1"]
+
+
 @pytest.mark.parametrize(
     ("script", "message"),
-    [("CREATE TABLE mine (x)", "not a corrtom store"), (None, "not a database"), ("", "format 2")],
+    [("CREATE TABLE mine (x)", "not a corrtom store"), (None, "not a database"), ("", "format 3")],
 )
 def test_another_file_is_refused_and_left_alone(server, script, message):
     if script is None:
         server.store.write_text("my notes " * 50)
     else:
         with closing(sqlite3.connect(server.store)) as store:
-            store.executescript(script or f"{FORMAT_1} PRAGMA user_version = 2")
+            store.executescript(script or f"{FORMAT_1} PRAGMA user_version = 3")
     before = server.store.read_bytes()
     with pytest.raises(ct.InputError, match=message):
         server.run({1: "fine"}, "openai/m")

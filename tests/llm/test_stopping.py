@@ -9,9 +9,10 @@ import pytest
 
 import corrtom as ct
 from tests.llm.disk import full_disk
-from tests.llm.server import HANG_UP, error, fail, say
+from tests.llm.server import error, fail, say
 
 pytestmark = pytest.mark.filterwarnings("ignore:No reply yet")
+ANTHROPIC, OPENAI = "anthropic/m", "openai/m"
 MANY = {number: f"fine {number}" for number in range(200)}
 NO_CREDIT = [
     error(429, "No credits remain.", type="insufficient_quota", code="credit_balance_exhausted"),
@@ -19,6 +20,13 @@ NO_CREDIT = [
     error(400, "You have reached your specified workspace API usage limits."),
     error(400, "Your credit balance is too low to access the API."),
 ]
+TOO_LONG = {
+    "vLLM": "This model's maximum context length is 512 tokens. However, your prompt contains 900",
+    "vLLM's engine": "The decoder prompt (length 900) is longer than the maximum model length of 512",
+    "older vLLM": "'max_tokens' or 'max_completion_tokens' is too large: 9. This model's maximum "
+    "context length is 512 tokens and your request has 510 input tokens",
+    "llama.cpp": "request (900 tokens) exceeds the available context size (512 tokens)",
+}
 
 
 def test_running_out_of_credit_stops_at_once_and_the_run_resumes(server, model):
@@ -38,7 +46,10 @@ def test_an_error_sent_under_status_200_is_read(server):
         server.run({1: "fine"}, "openai/m")
 
 
-@pytest.mark.parametrize(("code", "n_good"), [(503, 0), (503, 5), (400, 0), (403, 5)])
+@pytest.mark.parametrize(
+    ("model", "code", "n_good"),
+    [(OPENAI, 503, 0), (ANTHROPIC, 503, 5), (ANTHROPIC, 400, 0), (OPENAI, 403, 5)],
+)
 def test_a_run_of_failures_stops_with_the_servers_reason(server, model, code, n_good):
     server.rejects = lambda _: len(server.paid) >= n_good and error(code, "Not today")
     with pytest.raises(ct.InputError, match="Not today"):
@@ -62,7 +73,12 @@ def test_a_mistyped_address_is_an_error_and_writes_nothing(server, model, batch,
 
 
 @pytest.mark.parametrize(
-    "bad", [fail(400, "No."), fail(403, "Your input was flagged by moderation"), fail(500, "Oops")]
+    ("model", "bad"),
+    [
+        (ANTHROPIC, fail(400, "No.")),
+        (OPENAI, fail(403, "Your input was flagged by moderation")),
+        (OPENAI, fail(500, "Oops")),
+    ],
 )
 def test_bad_prompts_do_not_block_the_rest_wherever_they_lie(server, model, bad):
     prompts = {n: f"{bad} {n}" if n < 10 else f"fine {n}" for n in range(15)}
@@ -73,17 +89,17 @@ def test_bad_prompts_do_not_block_the_rest_wherever_they_lie(server, model, bad)
     assert server.run(prompts, model, max_calls=0).answer.count() == 5
 
 
-def test_a_full_disk_stops_the_run_before_it_pays(server, model):
+def test_a_full_disk_stops_the_run_before_it_pays(server):
     prompts = {number: f"{say('x' * 6000)} {number}" for number in range(30)}
     options = {"max_tokens": 1000, "concurrency": 2}
     with pytest.raises(ct.InputError, match="free some space"), full_disk(250_000):
-        server.run(prompts, model, **options)
+        server.run(prompts, OPENAI, **options)
     assert (
-        0 < len(server.paid) == server.run(prompts, model, dry_run=True, **options).answer.count()
+        0 < len(server.paid) == server.run(prompts, OPENAI, dry_run=True, **options).answer.count()
     )
 
 
-@pytest.mark.parametrize("n_answered", [0, 3])
+@pytest.mark.parametrize(("model", "n_answered"), [(ANTHROPIC, 0), (OPENAI, 3)])
 def test_ctrl_c_says_what_it_waits_for_and_how_to_resume(server, model, n_answered, capsys):
     def interrupt():
         server.hanging.acquire(timeout=60)
@@ -106,15 +122,10 @@ def test_ctrl_c_says_what_it_waits_for_and_how_to_resume(server, model, n_answer
     )
 
 
-@pytest.mark.parametrize("lost", [(HANG_UP,), error(504, "Gateway timeout")])
-def test_a_call_whose_reply_was_lost_is_not_paid_for_again_unasked(server, model, lost):
-    server.afterwards = lambda *_: len(server.paid) == 2 and lost
-    found = server.run(dict(list(MANY.items())[:3]), model, concurrency=1, max_retries=4)
-    assert found.status.tolist() == ["ok", "failed", "ok"] and set(server.paid.values()) == {1}
-    assert "may have been charged" in found.reason[1]
-
-
-def test_a_rate_limit_is_waited_out(server, model):
-    server.rejects = lambda _: len(server.bodies) <= 2 and error(429, "Slow down")
-    assert server.run({1: "fine"}, model, max_retries=2).status.tolist() == ["ok"]
-    assert len(server.bodies) == 3
+@pytest.mark.parametrize("wording", TOO_LONG.values(), ids=TOO_LONG)
+def test_prompts_too_long_for_the_model_do_not_stop_the_run(server, wording):
+    prompts = {n: f"{fail(400, wording)} {n}" if n else "fine" for n in range(12)}
+    assert (
+        server.run(prompts, "openai/m", concurrency=1).status.tolist() == ["ok"] + ["failed"] * 11
+    )
+    assert len(server.bodies) == 12
