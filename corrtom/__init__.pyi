@@ -46,6 +46,7 @@ from ._panels.frontier import frontier as frontier
 from ._panels.select_team import select_team as select_team
 from ._panels.targets_needed import targets_needed as targets_needed
 from ._panels.team_value import team_value as team_value
+from ._readers.accuracy import accuracy as accuracy
 from ._readers.agreement import agreement as agreement
 from ._readers.prevalence import prevalence as prevalence
 from ._tables.by import by as by
@@ -53,7 +54,6 @@ from ._tables.counts import from_counts as from_counts
 from ._tables.long import as_errors as as_errors
 from ._tables.table import ErrorTable as ErrorTable
 from ._tables.wide import from_wide as from_wide
-from ._teams.accuracy import accuracy as accuracy
 from ._teams.accuracy_curve import accuracy_curve as accuracy_curve
 from ._teams.blind_spots import blind_spots as blind_spots
 from ._teams.cluster_bootstrap import cluster_bootstrap as cluster_bootstrap

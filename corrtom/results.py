@@ -22,9 +22,9 @@ from corrtom._panels.frontier import Frontier
 from corrtom._panels.targets_needed import TargetsNeeded
 from corrtom._panels.team_selection import TeamSelection
 from corrtom._panels.team_value import TeamValue
+from corrtom._readers.accuracy import Accuracy
 from corrtom._readers.agreement import Agreement
 from corrtom._readers.prevalence import Prevalence
-from corrtom._teams.accuracy import Accuracy
 from corrtom._teams.accuracy_curve import AccuracyCurve
 from corrtom._teams.blind_spots import BlindSpots
 from corrtom._teams.cluster_bootstrap import Bootstrap

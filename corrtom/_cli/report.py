@@ -2,15 +2,14 @@
 
 import argparse
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from corrtom._cli import options
 from corrtom._cli.team import prices_of
 from corrtom._core.exceptions import InputError
-from corrtom._core.wording import label_text, listing
-from corrtom._display.report import Report, report
+from corrtom._core.wording import label_text
+from corrtom._display.report import Report, made_by_command, report
 from corrtom._files.writing import destination
 from corrtom._tables import views
 
@@ -46,9 +45,7 @@ def run(arguments: argparse.Namespace) -> Report:
         **options.resampling(arguments),
     )
     command = label_text(shlex.join(["corrtom", *arguments.words]))
-    result = replace(result, _recipe=f"seed {result.seed} and the command: {command}")
-    if not views.origin(table):
-        result = replace(result, _source=f"From {listing(arguments.sources, 4)}: {result._source}")
+    result = made_by_command(result, command, None if views.origin(table) else arguments.sources)
     if arguments.html:
         result.to_html(arguments.html)
     return result

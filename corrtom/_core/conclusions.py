@@ -1,6 +1,14 @@
-"""Sentences that claim something about the world, and so can be wrong."""
+"""Kinds of sentence: what is claimed, what is assumed, and what is said of a table."""
 
 from collections.abc import Callable
+
+
+class Assumption(str):
+    """What a result takes for granted, where nothing speaks against it."""
+
+
+class TableNote(str):
+    """A note on the table itself, which every result from that table repeats."""
 
 
 class Conclusion(str):

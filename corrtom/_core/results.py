@@ -10,6 +10,7 @@ from typing import Any, ClassVar, dataclass_transform
 import numpy as np
 import pandas as pd
 
+from corrtom._core.conclusions import Assumption
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import paragraph
 
@@ -23,13 +24,15 @@ class _Frozen:
 class Result(_Frozen):
     """The base of every result: frozen, printable, and open to `tidy` and `glance`.
 
-    `notes` holds the caveats that were also raised as warnings.
+    `notes` holds its caveats, what its table left out, and that table's Checks.
     """
 
     # The columns of `glance`, in order, between spaces.
     _glance: ClassVar[str]
 
     notes: tuple[str, ...] = ()
+    # Printed, but no caveat. They are passed among the notes, and set apart here.
+    _assumed: tuple[str, ...] = ()
 
     def _text(self) -> list[str]:
         """The printed blocks: what was done, the numbers, and what they mean."""
@@ -50,13 +53,16 @@ class Result(_Frozen):
         return glance(self)
 
     def __post_init__(self) -> None:
+        given = dict.fromkeys([*self._assumed, *self.notes])
+        object.__setattr__(self, "_assumed", tuple(x for x in given if isinstance(x, Assumption)))
+        object.__setattr__(self, "notes", tuple(x for x in given if not isinstance(x, Assumption)))
         for value in vars(self).values():
             if isinstance(value, np.ndarray):
                 value.flags.writeable = False
 
     def __repr__(self) -> str:
         notes = [paragraph(f"Note: {note}") for note in self.notes]
-        return "\n\n".join([*self._text(), *notes])
+        return "\n\n".join([*self._text(), *map(paragraph, self._assumed), *notes])
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(repr(self))}</pre>"

@@ -48,7 +48,7 @@ def account_of_failure(table: ErrorTable, n: int, families: Families | None) -> 
     observed = float(teams.per_target[1].mean())
     if not teams.knows_members:
         return Account(None, observed)
-    independent = float(teams.own_rates_failure().mean())
+    independent = float(teams.own_rates.failure.mean())
     account = Account(independent, observed)
     if families is None or families.verdict != "one" or observed <= independent:
         return account

@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from corrtom._core.conclusions import TableNote
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.progress import progress
 from corrtom._display import causes, decision, groups, overview, panels, teamwork
 from corrtom._display.hard_targets import hard_targets_section
 from corrtom._display.no_truth import agreement_sections
 from corrtom._display.sections import Options, Section
-from corrtom._labelling.strata import selection_gap, selection_message
+from corrtom._labelling.model import labelling
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 
-_SELECTED = "Labels must be placed at random for that, and these follow how much readers agree."
+_SELECTED = "Labels must be placed at random for that, and these are not."
 _ORDER = """faults agreement unknown frontier vote panel team_size knee readers redundancy curve
     samples models causes excess mtp2 hard_targets labels groups data"""
-_ON_LABELLED_TARGETS = ("frontier", "vote", "panel", "samples", "causes", "excess", "mtp2")
+_ON_LABELLED_TARGETS = ("samples", "causes", "excess", "mtp2")
 _CHOICES = ("frontier", "vote", "panel")
 # A section's key, its title if it is left out, and how to make it.
 _Step = tuple[str, str, Callable[[], Section]]
@@ -46,7 +47,7 @@ class Contents:
             # Its rules include the best panel, whose figures are not to be given twice.
             found = [replace(s, blocks=[]) if s.key == "panel" else s for s in found]
         order = _ORDER.split()
-        found = _without_repeated_notes(sorted(found, key=lambda s: order.index(s.key)), table)
+        found = _without_repeated_notes(sorted(found, key=lambda s: order.index(s.key)))
         return [_with_scope(section, table) for section in found]
 
     @property
@@ -59,7 +60,7 @@ class Contents:
             yield "groups", "Groups", partial(groups.groups_section, table, self.by, n, options)
         if self.prices is not None:
             priced = partial(decision.frontier_section, table, self.prices, options)
-            yield self._needing_random_labels("frontier", "Error against price", priced)
+            yield "frontier", "Error against price", priced
         yield "readers", "Readers", partial(overview.readers_section, table, options)
         yield "labels", "Errors by true label", partial(groups.labels_section, table, options)
         yield "redundancy", "Teams", partial(teamwork.redundancy_section, table, n, options)
@@ -75,8 +76,8 @@ class Contents:
         yield "curve", "Larger teams", partial(teamwork.curve_section, table, options)
         yield "models", "Models", partial(groups.models_section, table, n, options)
         yield "hard_targets", "Hard targets", partial(hard_targets_section, table, n)
-        on_labelled_targets = [("panel", panels.TITLE, panels.panel_section), *causes.SECTIONS]
-        for key, title, make in on_labelled_targets:
+        yield "panel", panels.TITLE, partial(panels.panel_section, table, n, options)
+        for key, title, make in causes.SECTIONS:
             if self.mtp2 or key != "mtp2":
                 yield self._needing_random_labels(key, title, partial(make, table, n, options))
         if not views.has_named_readers(table) and views.has_copies(table):
@@ -88,7 +89,7 @@ class Contents:
         return self._needing_random_labels("team_size", "One answer or three", make)
 
     def _needing_random_labels(self, key: str, title: str, make: Callable[[], Section]) -> _Step:
-        if selection_gap(self.table) is None:
+        if (found := labelling(self.table)) is None or found.is_random:
             return key, title, make
         return key, title, partial(_left_out, key, title, _SELECTED)
 
@@ -109,23 +110,26 @@ def _left_out(key: str, title: str, reason: str) -> Section:
 def _with_scope(section: Section, table: ErrorTable) -> Section:
     if not (table.n_unlabelled and section.blocks and section.key in _ON_LABELLED_TARGETS):
         return section
-    scope = " alone, so they can differ from those that use every target"
-    if section.key == "vote":
-        scope = ", weighted to stand for every target, so they can differ from a plain count"
-    note = f"Note: These figures come from the {table.n_targets:,} labelled targets{scope}."
+    note = (
+        f"Note: These figures come from the {table.n_targets:,} labelled targets alone, so they can "
+        "differ from those that use every target."
+    )
     return replace(section, blocks=[*section.blocks, note])
 
 
-def _without_repeated_notes(sections: list[Section], table: ErrorTable) -> list[Section]:
-    """A note or caveat is given once. That on selected labels is not needed where figures are corrected."""
-    seen = {f"Note: {selection_message(table)}"} if table.n_targets else set()
-    seen |= {f"Note: {text}" for s in sections if s.key == "redundancy" for text in s.caveats}
+def _without_repeated_notes(sections: list[Section]) -> list[Section]:
+    """A note or caveat is given once. The table's own are in its Data and among its faults."""
+    seen = {f"Note: {text}" for s in sections if s.key == "redundancy" for text in s.caveats}
     warned = {text for s in sections if s.key == "faults" for text in s.data["warnings"]}
     trimmed = []
     for section in sections:
         notes = {b for b in section.blocks if isinstance(b, str) and b.startswith("Note: ")}
         blocks = [b for b in section.blocks if not (isinstance(b, str) and b in seen)]
-        caveats = tuple(text for text in section.caveats if text not in warned)
+        caveats = tuple(
+            text
+            for text in section.caveats
+            if text not in warned and not isinstance(text, TableNote)
+        )
         trimmed.append(replace(section, blocks=blocks, caveats=caveats))
         seen |= notes
     return trimmed

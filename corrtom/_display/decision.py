@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from corrtom._core.conclusions import Conclusion
+from corrtom._core.results import meaning, printed_table
 from corrtom._core.wording import counted, interval, number, percent
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of
 from corrtom._panels.belief_knee import belief_knee
@@ -21,11 +22,11 @@ def frontier_section(table: ErrorTable, prices: Mapping[Any, float], options: Op
     return Section(
         "frontier",
         "Error against price",
-        [text, rules._shown(), *notes_of(rules)],
+        [text, printed_table(rules), *notes_of(rules)],
         {"frontier": rules},
-        rules._meaning(),
+        meaning(rules),
         Picture(rules, "The error of each rule, with its interval, against its price."),
-        rules.notes if rules.n_dropped > rules.n_targets / 10 else (),
+        rules.notes,
     )
 
 
@@ -35,9 +36,9 @@ def vote_section(table: ErrorTable, options: Options) -> Section:
         "The plain vote takes the commonest answer. The fitted vote weighs each reader by what it "
         "adds to the others. The command corrtom vote writes its decisions."
     )
-    blocks: list[Block] = [text, vote._shown()]
+    blocks: list[Block] = [text, printed_table(vote)]
     data = {"fit_vote": vote}
-    return Section("vote", "A vote of everyone", blocks, data, vote._meaning(), None, vote.notes)
+    return Section("vote", "A vote of everyone", blocks, data, meaning(vote), None, vote.notes)
 
 
 def team_size_section(table: ErrorTable, options: Options) -> Section:
@@ -75,4 +76,4 @@ def knee_section(table: ErrorTable, options: Options) -> Section:
         f"break-even cost ratio of {number(knee.estimate)} ({limits})."
     )
     blocks: list[Block] = [text, *notes_of(knee)]
-    return Section("knee", "Acting on one reader", blocks, {"belief_knee": knee}, knee._meaning())
+    return Section("knee", "Acting on one reader", blocks, {"belief_knee": knee}, meaning(knee))

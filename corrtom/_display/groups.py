@@ -7,12 +7,11 @@ import pandas as pd
 
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.wording import counted, label_text, number, percent, span
-from corrtom._display.sections import MOST_ROWS, Block, Options, Section, shortened
-from corrtom._labelling.strata import selection_gap
+from corrtom._display.sections import MOST_ROWS, Block, Options, Section, own_notes, shortened
+from corrtom._readers.accuracy import accuracy
 from corrtom._readers.prevalence import prevalence
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
-from corrtom._teams.accuracy import accuracy
 from corrtom._teams.n_eff import NEff, n_eff
 
 _MOST_NOTES = 5
@@ -66,8 +65,6 @@ def labels_section(table: ErrorTable, options: Options) -> Section:
         return Section("labels", title, [])
     shares = prevalence(table, **options)
     data: dict[str, Any] = {"prevalence": shares}
-    if selection_gap(table) is not None:
-        return Section("labels", "True labels", [shares._meaning(), shares._shown()], data)
     groups = views.groups(table, ["truth"], "truth")
     scores = {label: accuracy(group, **options) for (label,), group in groups}
     data["by_label"] = [
@@ -115,7 +112,9 @@ def _team_blocks(
         blocks.append(f"Note: Left out, with too few answers: {counted(n_too_small, noun)}.")
     noted: dict[str, list[str]] = {}
     for name, team in teams[:MOST_ROWS]:
-        for note in team.notes:
+        for note in own_notes(team):
+            if getattr(note, "key", "").startswith("labels."):
+                continue  # said of the whole table already
             noted.setdefault(note, []).append(name)
     notes = [f"Note on {', '.join(names)}: {note}" for note, names in noted.items()]
     if len(notes) > _MOST_NOTES:

@@ -1,9 +1,10 @@
 """The report on a table that has answers and no truth."""
 
+from corrtom._core.results import meaning, printed_table
 from corrtom._core.wording import counted, percent
 from corrtom._display.pictures.marks import MOST_NAMES
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of
-from corrtom._readers.agreement import NOT_ACCURACY, agreement
+from corrtom._readers.agreement import NOT_ACCURACY, agreement, leaning_text
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.label_plan import labels_for_n_eff
@@ -19,8 +20,8 @@ _UNKNOWN = (
 def agreement_sections(table: ErrorTable, n: int, options: Options) -> list[Section]:
     found = agreement(table, n=n, **options)
     n_labels = labels_for_n_eff(table, n=found.n, precision=_PRECISION)
-    sentences = [found._meaning(), found._leaning_meaning(), NOT_ACCURACY]
-    blocks: list[Block] = [found._shown(), *filter(None, sentences), *notes_of(found)]
+    sentences = [meaning(found), leaning_text(found), NOT_ACCURACY]
+    blocks: list[Block] = [printed_table(found), *filter(None, sentences), *notes_of(found)]
     finding = (
         "Label some targets before relying on these readers. With no truth, all that is known is "
         f"that two answers differ {percent(found.disagreement)} of the time, and at least "

@@ -4,14 +4,16 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from corrtom._core.wording import counted, label_text, percent, span
+from corrtom._core.results import meaning
+from corrtom._core.wording import counted, percent, span
 from corrtom._display.faults import likely_faults
 from corrtom._display.sections import MOST_ROWS, Block, Options, Picture, Section, shortened
+from corrtom._readers.accuracy import Accuracy, accuracy
 from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables import views
-from corrtom._tables.build import NO_ANSWER, NO_TRUTH
+from corrtom._tables.build import NO_ANSWER
+from corrtom._tables.remarks import remark_sentences
 from corrtom._tables.table import ErrorTable
-from corrtom._teams.accuracy import Accuracy, accuracy
 
 
 def data_section(table: ErrorTable) -> Section:
@@ -43,7 +45,7 @@ def readers_section(table: ErrorTable, options: Options) -> Section:
     overall = f"A random answer to a random target is right {percent(found.estimate)} of the time"
     blocks: list[Block] = [f"{overall} ({limits})."]
     if not found.n_readers:
-        return Section("readers", "Readers", [*blocks, found._meaning()], data)
+        return Section("readers", "Readers", [*blocks, meaning(found)], data)
     rows = found.readers
     shown = pd.DataFrame(
         {
@@ -68,9 +70,7 @@ def readers_section(table: ErrorTable, options: Options) -> Section:
 
 def _about_the_data(table: ErrorTable) -> Iterator[str]:
     yield f"{views.summary(table)}."
-    for remark, count in table.remarks.items():
-        if remark != NO_TRUTH and remark not in views.doubts(table):
-            yield f"{label_text(remark[0].upper() + remark[1:])}: {count:,}."
+    yield from remark_sentences(table)
     n_cells = table.n_targets * table.n_readers
     n_counted = table.n_answers + table.remarks.get(NO_ANSWER, 0)
     if views.has_named_readers(table) and n_counted < n_cells:

@@ -8,7 +8,15 @@ import pandas as pd
 
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import notes_only
-from corrtom._core.wording import counted, interval, listing, number, percent
+from corrtom._core.results import meaning, printed_table
+from corrtom._core.wording import (
+    counted,
+    interval,
+    listing,
+    number,
+    percent,
+    roughly,
+)
 from corrtom._display.sections import Section, notes_of
 from corrtom._panels.select_team import select_team
 from corrtom._panels.targets_needed import targets_needed
@@ -30,9 +38,9 @@ def panel_section(table: ErrorTable, n: int, options: Mapping[str, Any]) -> Sect
     )
     blocks: list[str | pd.DataFrame] = [
         _introduction(chosen),
-        chosen._shown(),
-        chosen._meaning(),
-        *_overlap(chosen),
+        printed_table(chosen),
+        meaning(chosen),
+        *_overlap(chosen, "reader" if views.has_named_readers(table) else "model"),
     ]
     return Section(
         "panel", TITLE, [*blocks, *notes_of(chosen)], {"select_team": chosen}, _finding(chosen)
@@ -51,11 +59,11 @@ def _finding(chosen: TeamSelection) -> str:
         return Conclusion(
             "report.panel.team",
             f"Use {vote}, which beats {single}: {team_rate} wrong against {single_rate} "
-            f"{_of_targets(chosen)}. On new targets expect {percent(chosen.estimate)} ({limits}), "
+            f"on this table, which chose them. On new targets expect {percent(chosen.estimate)} ({limits}), "
             f"a saving of {saving}.",
         )
     limits = interval(chosen.single_low, chosen.single_high, level, percent)
-    rates = f"{single_rate} wrong against {team_rate} {_of_targets(chosen)}"
+    rates = f"{single_rate} wrong against {team_rate} on this table, which chose them"
     expected = f"On new targets expect {percent(gap.failure)} alone ({limits})"
     if chosen.better == "single":
         loss = _points(gap.estimate, gap.conf_low, gap.conf_high, chosen)
@@ -71,13 +79,6 @@ def _finding(chosen: TeamSelection) -> str:
     )
 
 
-def _of_targets(chosen: TeamSelection) -> str:
-    if not chosen.n_dropped:
-        return "of the targets that chose them"
-    n_all = chosen.n_targets + chosen.n_dropped
-    return f"of the {chosen.n_targets:,} targets, out of {n_all:,}, that all answered and that chose them"
-
-
 def _points(estimate: float, low: float, high: float, chosen: TeamSelection) -> str:
     limits = interval(100 * low, 100 * high, chosen.confidence_level)
     return f"{number(100 * estimate)} points ({limits})"
@@ -89,17 +90,17 @@ def _outlook(chosen: TeamSelection) -> str:
         f"the panel may save up to {number(100 * abs(gap.conf_low))} points or lose up to "
         f"{number(100 * gap.conf_high)}"
     )
-    if gap.estimate < 0 and chosen._standard_error > 1e-9:
+    if gap.estimate < -1e-9:
         with notes_only():
             needed = targets_needed(chosen, difference=gap.estimate)
         if (
             chosen.n_targets < needed.estimate <= _MOST_GROWTH * chosen.n_targets
             and not needed.notes
         ):
-            about = int(float(f"{needed.estimate:.2g}"))
             saving = number(-100 * gap.estimate)
+            about = roughly(needed.estimate)
             return (
-                f"{span}, and a saving of {saving} would take about {about:,} such targets to show."
+                f"{span}, and a saving of {saving} would take about {about} such targets to show."
             )
     return f"{span}."
 
@@ -119,14 +120,14 @@ def _introduction(chosen: TeamSelection) -> str:
     )
 
 
-def _overlap(chosen: TeamSelection) -> list[str]:
+def _overlap(chosen: TeamSelection, noun: str) -> list[str]:
     if math.isnan(chosen.n_repeated):
         return []
     if not (n_errors := round(chosen.n_repeated + chosen.n_mended)):
-        return [f"That {chosen._noun} is never wrong here."]
+        return [f"That {noun} is never wrong here."]
     repeated = round(chosen.n_repeated)
     return [
-        f"Over all these targets, the vote repeats {repeated:,} of that {chosen._noun}'s "
+        f"Over all these targets, the vote repeats {repeated:,} of that {noun}'s "
         f"{counted(n_errors, 'error')}, mends {n_errors - repeated:,}, and adds {chosen.n_added:,.0f} "
         "where others outvote a right answer."
     ]

@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from numbers import Integral
@@ -24,6 +25,7 @@ from corrtom._intervals.resampling import Resampling
 from corrtom._tables import views
 from corrtom._tables.columns import name_list
 from corrtom._tables.long import as_errors
+from corrtom._tables.remarks import reading_notes
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.team_sums import Teams
 
@@ -52,6 +54,10 @@ class Report(Result):
         top = f"{self.title}\n{'=' * len(self.title)}\n{paragraph(self._source)}"
         sections = [section.text() for section in self._filled_sections(made="Made")]
         return [top, *self._summary.text(), *sections]
+
+    def __repr__(self) -> str:
+        # The table's notes are in the sections already.
+        return "\n\n".join(self._text())
 
     def _tidy(self) -> pd.DataFrame:
         return pd.DataFrame({"finding": self.findings})
@@ -141,12 +147,19 @@ def report(
         findings=summary.findings(),
         title=label_text(title) if title else in_own_words("What these readers are worth"),
         seed=seed,
+        notes=reading_notes(table),
         _source=_source(table, in_own_words(views.summary(table))),
         _recipe=_recipe(table, asked),
         _left_out=tuple(map(in_own_words, _left_out(sections))),
         _summary=summary,
         _sections=tuple(sections),
     )
+
+
+def made_by_command(result: Report, command: str, sources: list[str] | None) -> Report:
+    """With the command that makes it again, and the sources' names if no file gave them."""
+    source = f"From {listing(sources, 4)}: {result._source}" if sources else result._source
+    return replace(result, _recipe=f"seed {result.seed} and the command: {command}", _source=source)
 
 
 def _team_size(table: ErrorTable, n: int | None) -> int:

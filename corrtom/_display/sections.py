@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import pandas as pd
 
-from corrtom._core.conclusions import Conclusion
+from corrtom._core.conclusions import Conclusion, TableNote
 from corrtom._core.results import Result
 from corrtom._core.wording import paragraph, table_text
 
@@ -64,8 +64,13 @@ def heading(title: str) -> str:
     return f"{title}\n{'-' * len(title)}"
 
 
+def own_notes(result: Result) -> list[str]:
+    """Without those on the table, which the report gives once."""
+    return [note for note in result.notes if not isinstance(note, TableNote)]
+
+
 def notes_of(*results: Result) -> list[str]:
-    notes = dict.fromkeys(note for result in results for note in result.notes)
+    notes = dict.fromkeys(note for result in results for note in own_notes(result))
     return [f"Note: {note}" for note in notes]
 
 

@@ -5,17 +5,27 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
-from corrtom._core.wording import counted, interval, number, percent, span
+from corrtom._core.results import meaning, printed_table
+from corrtom._core.types import IntArray
+from corrtom._core.wording import counted, estimate_text, interval, number, percent, span
 from corrtom._display.pictures.teams import vote_beside_all_wrong
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of, shortened
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.blind_spots import blind_spots
-from corrtom._teams.n_eff import NOT_A_RANKING, JointFailure, NEff, joint_failure, n_eff
+from corrtom._teams.n_eff import (
+    NOT_A_RANKING,
+    JointFailure,
+    NEff,
+    baselines_differ,
+    joint_failure,
+    n_eff,
+    targets_text,
+)
 from corrtom._teams.pass_at_k import pass_at_k
-from corrtom._teams.reach import readers_left_out, usual_answers
 from corrtom._teams.redundancy_curve import RedundancyCurve, redundancy_curve
 
 _EVENTS = {
@@ -40,11 +50,11 @@ def redundancy_section(table: ErrorTable, n: int, options: Options) -> Section:
     failures = {fails: joint_failure(table, fails=fails, **options) for fails in rules}
     data: dict[str, Any] = {"n_eff": worth, "joint_failure": failures}
     blocks: list[Block] = [*_about_n_eff(worth), _failure_rows(failures)]
-    if worth._baselines_differ():
+    if baselines_differ(worth):
         own = data["n_eff_own_rates"] = n_eff(table, baseline="readers", **options)
         blocks.append(
             "The readers differ in accuracy, which the pooled error rate hides. Against independent "
-            f"readers each at its own rate, n_eff is {_with_interval(own)}."
+            f"readers each at its own rate, n_eff is {estimate_text(own)}."
         )
         blocks += notes_of(own)
     unanimous = blind_spots(table, threshold=1, n=n)
@@ -59,7 +69,7 @@ def redundancy_section(table: ErrorTable, n: int, options: Options) -> Section:
 def curve_section(table: ErrorTable, options: Options) -> Section:
     options = {**options, "unlabelled": "use"}
     if table.n_unlabelled:
-        options["max_n"] = min(usual_answers(table), _LONGEST_CORRECTED_CURVE)
+        options["max_n"] = min(_usual(views.counts(table).total), _LONGEST_CORRECTED_CURVE)
     every = redundancy_curve(table, **options)
     longest = len(every.curve)
     if views.has_labels(table) and len(views.labels(table, "A vote").answer) > 2:
@@ -77,13 +87,13 @@ def curve_section(table: ErrorTable, options: Options) -> Section:
 
 def samples_section(table: ErrorTable, options: Options) -> Section:
     """What more samples of each model would buy, to one who can tell a right answer."""
-    n_drawn = usual_answers(table, per_model=True)
+    n_drawn = _usual(views.model_cells(table).total)
     passing = pass_at_k(table, [n_drawn, 10 * n_drawn], **options)
     text = (
         "pass@k is the share of targets on which at least one of k samples is right. It is what "
         "sampling buys only if a right answer can be recognised."
     )
-    rows = passing._shown().drop(columns=["if independent", "targets"])
+    rows = printed_table(passing).drop(columns=["if independent", "targets"])
     blocks: list[Block] = [text, *shortened(rows, "rows")]
     if passing.n_models <= _MODELS_IN_WORDS:
         blocks += passing._meanings()
@@ -91,16 +101,24 @@ def samples_section(table: ErrorTable, options: Options) -> Section:
     return Section("samples", "More samples", blocks, {"pass_at_k": passing})
 
 
-def _with_interval(worth: NEff) -> str:
-    limits = interval(worth.conf_low, worth.conf_high, worth.confidence_level)
-    return f"{number(worth.estimate)} ({limits})"
+def _usual(n_answers: IntArray) -> int:
+    """The most that half have."""
+    return int(np.sort(n_answers)[len(n_answers) // 2])
+
+
+def _readers_left_out(table: ErrorTable, n: int) -> int:
+    """Those who answered no target that has n answers."""
+    if not views.has_named_readers(table):
+        return 0
+    readers, is_usable = views.readers(table, "A team"), views.counts(table).total >= n
+    return len(readers) - len(readers.take(is_usable[views.targets(table).codes]))
 
 
 def _headline(worth: NEff) -> str:
     if math.isnan(worth.estimate):
         return worth.notes[0]
     if math.isinf(worth.estimate):
-        return worth._meaning()
+        return meaning(worth)
     limits = interval(worth.conf_low, worth.conf_high, worth.confidence_level)
     return (
         f"{worth.n} of these readers, taken at random, are worth {number(worth.estimate)} "
@@ -117,7 +135,7 @@ def _caveats(table: ErrorTable, worth: NEff) -> Iterator[str]:
             f"That rests on {n_used:,} of {n_used + worth.n_dropped:,} targets: the rest have under "
             f"{worth.n} answers."
         )
-    if n_left_out := readers_left_out(table, worth.n):
+    if n_left_out := _readers_left_out(table, worth.n):
         yield f"It leaves out {counted(n_left_out, 'reader')} who answered none of those used."
 
 
@@ -125,8 +143,8 @@ def _about_n_eff(worth: NEff) -> Iterator[str]:
     if math.isnan(worth.estimate):
         return
     yield (
-        f"n_eff is {_with_interval(worth)}, at an error rate of {percent(worth.error_rate)}. "
-        f"Targets: {worth._sample()}."
+        f"n_eff is {estimate_text(worth)}, at an error rate of {percent(worth.error_rate)}. "
+        f"Targets: {targets_text(worth)}."
     )
     if math.isfinite(worth.estimate):
         yield NOT_A_RANKING

@@ -64,9 +64,19 @@ class Intervals:
     # Without pseudo-clusters; None where there is no interval.
     replicates: FloatArray | None = None
 
-    def standard_error(self, index: int) -> float:
+    def only(self, *statistics: int) -> "Intervals":
+        estimate, low, high = np.array([self.estimate, self.low, self.high])[:, statistics]
+        replicates = None if self.replicates is None else self.replicates[:, statistics]
+        return Intervals(estimate, low, high, self.n_clusters, self.notes, replicates)
+
+    def standard_errors(self) -> FloatArray:
         with np.errstate(invalid="ignore"):
-            return np.nan if self.replicates is None else float(self.replicates[:, index].std())
+            return (
+                np.nan * self.estimate if self.replicates is None else self.replicates.std(axis=0)
+            )
+
+    def standard_error(self, index: int) -> float:
+        return float(self.standard_errors()[index])
 
     def fields(self, index: int = 0) -> dict[str, Any]:
         return {
@@ -84,6 +94,12 @@ def design_effect(clusters: IntArray, values: FloatArray) -> float:
     residuals = values - values.mean()
     effect = np.sum(np.bincount(clusters, residuals) ** 2) / np.sum(residuals**2)
     return float(np.clip(effect, 1, average))
+
+
+def design_effects(clusters: IntArray, columns: FloatArray) -> FloatArray:
+    if np.bincount(clusters).max() == 1:
+        return np.ones(columns.shape[1])
+    return np.array([design_effect(clusters, values) for values in columns.T])
 
 
 def effective_clusters(sizes: FloatArray) -> float:

@@ -8,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.hashing import examples
+from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._intervals.limits import beta_quantile, student_quantile
 from corrtom._tables.labels import joint_codes
 
 
@@ -24,11 +26,13 @@ class Rows(NamedTuple):
         """By share; of the rows themselves by default."""
         return np.bincount(self.share, values, self.n_shares).astype(float)
 
+    def take(self, rows: BoolArray) -> "Rows":
+        return Rows(self.share[rows], self.cluster[rows], self.value[rows], self.n_shares)
+
     def merged(self, *columns: FloatArray) -> tuple["Rows", list[FloatArray]]:
         """A row per share and cluster, with the totals of its values and of these columns."""
         cell = joint_codes([self.share, self.cluster])
-        example = np.empty(cell.max(initial=-1) + 1, dtype=np.intp)
-        example[cell] = np.arange(len(cell))
+        example = examples(cell)
         value, *totals = (np.bincount(cell, x).astype(float) for x in (self.value, *columns))
         return Rows(self.share[example], self.cluster[example], value, self.n_shares), totals
 
@@ -44,8 +48,9 @@ class Moments(NamedTuple):
     n_clusters: FloatArray
 
     @classmethod
-    def of(cls, rows: Rows) -> "Moments":
-        cells, (size,) = rows.merged(np.ones(len(rows.share)))
+    def of(cls, rows: Rows, weights: FloatArray) -> "Moments":
+        """The rows' values are already multiplied by their `weights`."""
+        cells, (size,) = rows.merged(weights)
         count = cells.total(size)
         mean = cells.total(cells.value) / count
         deviation = (cells.value - mean[cells.share] * size) / count[cells.share]
@@ -85,8 +90,8 @@ def observed_limits(moments: Moments, mean_square: FloatArray, tail: float) -> L
     """
     mean, worth = moments.mean, _worth(moments, mean_square, tail)
     lower, upper = (_beta_law(mean, mean_square, worth, extra) for extra in (0, 1))
-    low = np.where(mean > 0, special.betaincinv(*lower, tail), 0)
-    high = np.where(mean < 1, special.betaincinv(*upper, 1 - tail), 1)
+    low = np.where(mean > 0, beta_quantile(*lower, tail), 0)
+    high = np.where(mean < 1, beta_quantile(*upper, 1 - tail), 1)
     return Limits(mean, np.minimum(low, mean), np.maximum(high, mean), worth)
 
 
@@ -97,14 +102,15 @@ def corrected_limits(
 
     Rare residuals skew the mean, which Cornish and Fisher's expansion allows for. They may also be
     absent by chance, so no margin is under the rule of three: `unseen` is how far one would move a
-    share.
+    share, or has a row for down and one for up.
     """
     freedom = np.maximum(n_clusters - 1, 1)
     variance = np.maximum(moments.variance * (freedom + 1) / freedom, 1e-300)
-    margin = -special.stdtrit(freedom, tail) * np.sqrt(variance)
+    margin = student_quantile(n_clusters, tail) * np.sqrt(variance)
     skew = (2 * special.ndtri(tail) ** 2 + 1) / 6 * moments.third / variance
-    least = -np.log(2 * tail) * unseen
-    below, above = (np.maximum(margin + np.maximum(side * skew, 0), least) for side in (-1, 1))
+    skewed = margin + np.maximum([-skew, skew], 0)
+    below, above = np.maximum(skewed, -np.log(2 * tail) * unseen)
+    unseen = unseen.max(axis=0) if unseen.ndim > 1 else unseen
     estimate, has_labels = np.clip(moments.mean, 0, 1), n_clusters > 1
     low = np.where(has_labels, estimate - below, 0)
     high = np.where(has_labels, estimate + above, 1)
@@ -120,7 +126,7 @@ def _worth(moments: Moments, mean_square: FloatArray, tail: float) -> FloatArray
     freedom = np.maximum(n_clusters - 1, 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         worth = spread / moments.variance * freedom / (freedom + 1)
-    worth *= (special.ndtri(tail) / special.stdtrit(freedom, tail)) ** 2
+    worth *= (special.ndtri(tail) / student_quantile(n_clusters, tail)) ** 2
     # Without variation, or with one cluster, nothing shows that a cluster's targets differ.
     is_shown = (spread > 1e-12) & (n_clusters > 1)
     return np.where(is_shown, np.clip(worth, n_clusters, count), n_clusters)
@@ -131,5 +137,4 @@ def _beta_law(
 ) -> tuple[FloatArray, FloatArray]:
     mean = np.clip((count * mean + extra) / (count + 1), 1e-12, 1 - 1e-12)
     spread = np.maximum((count * mean_square + extra) / (count + 1) - mean**2, 1e-24)
-    size = np.maximum(mean * (1 - mean) * (count + 2) / spread - 1, count + 1)
-    return mean * size, (1 - mean) * size
+    return mean, np.maximum(mean * (1 - mean) * (count + 2) / spread - 1, count + 1)

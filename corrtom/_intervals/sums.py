@@ -29,6 +29,15 @@ class Unseen:
     def __init__(self, size: Any = 1.0, weight: float = 0.5, **values: Any) -> None:
         self.size, self.weight, self.values = size, weight, {"n": 1.0, **values}
 
+    def targets(self) -> list[dict[str, Any]]:
+        """A target of each pseudo-cluster."""
+        n_rows = max(len(x) for x in self.values.values() if np.ndim(x))
+        columns = {name: np.asarray(x) for name, x in self.values.items()}
+        return [
+            {name: x[row % len(x)] if x.ndim else x for name, x in columns.items()}
+            for row in range(n_rows)
+        ]
+
     def totals(self, widths: Mapping[str, int]) -> FloatArray:
         size, *blocks = (
             np.reshape(x, (-1, 1)) if np.ndim(x) < 2 else x

@@ -1,17 +1,18 @@
 """When acting on a single belief pays, against always assuming one label."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, UnsupportedTable, undefined
 from corrtom._core.results import Result
-from corrtom._core.types import BoolArray, FloatArray, IntArray, Seed
+from corrtom._core.types import Seed
 from corrtom._core.wording import (
+    estimate_text,
     facts_text,
-    interval,
     label_text,
     listing,
     number,
@@ -19,18 +20,15 @@ from corrtom._core.wording import (
     percent,
     quoted,
 )
-from corrtom._intervals.resampling import Resampling, design_effect, intervals
-from corrtom._intervals.sums import Sums, cluster_totals
-from corrtom._labelling.strata import selection_notes
+from corrtom._intervals.resampling import Resampling, design_effect
+from corrtom._intervals.sums import Unseen
+from corrtom._labelling.corrected_intervals import corrected_intervals
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes
 from corrtom._tables import views
-from corrtom._tables.labels import Coded, answer_label
+from corrtom._tables.labels import answer_label
 from corrtom._tables.long import as_errors
-
-
-class _Totals(NamedTuple):
-    n_targets: FloatArray
-    alarms: FloatArray
-    caught: FloatArray
+from corrtom._tables.votes import table_votes
 
 
 class BeliefKnee(Result):
@@ -72,9 +70,8 @@ class BeliefKnee(Result):
         )
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
         facts = {
-            "cost ratio": f"{number(self.estimate)} ({limits})",
+            "cost ratio": estimate_text(self),
             "false alarms": f"{self.n_false_alarms:,}",
             "caught": f"{self.n_caught:,}",
             "answers": f"{self.n_answers:,}",
@@ -111,50 +108,44 @@ def belief_knee(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
-    truth = views.labels(table, "belief_knee").truth
-    target = views.targets(table)
-    passive = _commonest(truth.spread(target.first_rows())) if passive is None else passive
-    labels = truth.labels.tolist()
-    if answer_label(passive) not in labels:
-        raise InputError(f"passive={quoted(passive)} is not among the truths, {listing(labels)}.")
-    is_passive = truth.codes == labels.index(answer_label(passive))
-    is_wrong = views.errors(table) == 1
-    is_alarm, is_caught = is_passive & is_wrong, ~is_passive & ~is_wrong
-
-    def by_target(holds: BoolArray) -> FloatArray:
-        return np.bincount(target.codes, holds) / views.counts(table).total
-
-    sums = _sums(views.clusters(table).codes, by_target(is_alarm), by_target(is_caught))
-    limits = intervals(sums, settings)
-    notes = (*selection_notes(table), *limits.notes)
-    if not (is_alarm | is_caught).any():
+    truths = views.labels(table, "belief_knee").truth.labels
+    estimator, labels = Estimator.of(table), table_votes(table).labels
+    if passive is None:
+        passive = _commonest(estimator, labels)
+    if answer_label(passive) not in truths.tolist():
+        raise InputError(f"passive={quoted(passive)} is not among the truths, {listing(truths)}.")
+    is_passive = estimator.truth == labels.tolist().index(answer_label(passive))
+    wrong, total = estimator.counts
+    alarms, caught = is_passive * wrong, ~is_passive * (total - wrong)
+    losses = {"alarms": alarms / total, "caught": caught / total}
+    labelled = slice(table.n_targets)
+    # Half a pseudo-cluster of false alarms, and half of catches.
+    sizes = [design_effect(estimator.cluster[labelled], x[labelled]) for x in losses.values()]
+    unseen = Unseen(sizes, alarms=[1, 0], caught=[0, 1])
+    limits = corrected_intervals(
+        estimator, losses, lambda t: [t.alarms / t.caught], settings, unseen
+    )
+    notes = limits.notes
+    if not (alarms + caught)[labelled].any():
         notes += (undefined("No answer is a false alarm or a catch, so there is no ratio."),)
-    if np.ptp(views.counts(table).total):
+    if np.ptp(total):
         notes += ("Each target counts once in the ratio, however many answers it has.",)
     return BeliefKnee(
         **limits.fields(),
-        accuracy=float(by_target(~is_wrong).mean()),
-        passive_accuracy=float(by_target(is_passive).mean()),
+        accuracy=1 - float(estimator.mean(wrong / total)),
+        passive_accuracy=float(estimator.mean(is_passive)),
         passive=label_text(passive),
-        n_false_alarms=int(is_alarm.sum()),
-        n_caught=int(is_caught.sum()),
+        n_false_alarms=int(alarms[labelled].sum()),
+        n_caught=int(caught[labelled].sum()),
         n_answers=table.n_answers,
         n_clusters=limits.n_clusters,
         **settings.fields(),
-        notes=notes,
+        notes=(*notes, *estimator_notes(estimator)),
     )
 
 
-def _commonest(truth: Coded) -> Any:
-    counts = np.bincount(truth.codes)
-    if np.sum(counts == counts.max()) > 1:
+def _commonest(estimator: Estimator, labels: pd.Index) -> Any:
+    totals = estimator.label_totals().round(9)
+    if np.sum(totals == totals.max()) > 1:
         raise UnsupportedTable("No truth is commoner than all the others, so pass passive=.")
-    return truth.labels.tolist()[counts.argmax()]
-
-
-def _sums(clusters: IntArray, alarms: FloatArray, caught: FloatArray) -> Sums:
-    totals = _Totals(*cluster_totals(clusters, [alarms, caught]).T)
-    # Half a pseudo-cluster of false alarms, and half of catches.
-    sizes = np.diag([design_effect(clusters, alarms), design_effect(clusters, caught)])
-    unseen = _Totals(np.zeros(2), *sizes)
-    return Sums.of(totals, lambda sums: [sums.alarms / sums.caught], (unseen, 0.5))
+    return labels.tolist()[totals.argmax()]

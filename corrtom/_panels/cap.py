@@ -6,40 +6,23 @@ no confidence (Learn then Test). Neither the thresholds nor their order depend o
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
+from corrtom._core.exceptions import unreliable
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._panels.vote_rule import likeliest
-from corrtom._panels.vote_sample import Sample
-from corrtom._tables.votes import Votes
-from corrtom._votes.truth_model import Predictions
+from corrtom._core.wording import percent, roughly
+from corrtom._intervals.limits import beta_quantile
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.weights import Weights
+from corrtom._panels.vote_rivals import HeldOut
 
 _SHARES = np.linspace(0, 1, 41)[1:]
 # The number of labels that would do is to succeed this often.
 _POWER = 0.8
 _MOST_GROWTH = 10_000
-
-
-class HeldOut(NamedTuple):
-    """By target, from the fit that saw no truth of its cluster."""
-
-    probability: FloatArray
-    # A tie counts at its expected value. It means nothing for an unlabelled target.
-    error: FloatArray
-    cluster: IntArray
-    # The share of targets that the final fit answers differently.
-    instability: float
-
-    @classmethod
-    def of(cls, votes: Votes, predictions: Predictions, final: FloatArray) -> "HeldOut":
-        """`final` is each candidate's chance of being the final fit's decision."""
-        chance, probability = likeliest(predictions.candidates, predictions.probability)
-        instability = np.abs(chance - final).sum() / 2 / votes.n_targets
-        error = 1 - chance[predictions.true_row]
-        return cls(probability, error, votes.cluster.codes, float(instability))
 
 
 @dataclass(frozen=True)
@@ -60,34 +43,40 @@ class Thresholds:
 
     @classmethod
     def of(
-        cls, probability: FloatArray, held_out: HeldOut, sample: Sample, confidence_level: float
+        cls,
+        probability: FloatArray,
+        held_out: HeldOut,
+        estimator: Estimator,
+        confidence_level: float,
     ) -> "Thresholds":
         """`probability` is the final fit's, which is the one that the threshold will meet."""
         ranked = np.sort(probability)[::-1]
         threshold = np.unique(ranked[np.ceil(_SHARES * len(ranked)).astype(int) - 1])[::-1]
         n_decided = np.searchsorted(-ranked, -threshold, side="right")
-        # Each fit has its own scale, so a threshold is tested on the same share of the targets.
-        cuts = np.sort(held_out.probability)[::-1][n_decided - 1]
-        step = np.searchsorted(-cuts, -held_out.probability)
-
-        weights = sample.weights if sample.is_selected else np.sign(sample.weights)
+        steps = _Steps.of(n_decided / len(ranked), held_out, estimator)
+        weights = estimator.accounts[0].weight
         decided, wrong, doubted = (
-            _cumulative(held_out.cluster, step, weights, values, len(cuts))
-            for values in (np.ones(len(step)), held_out.error, 1 - held_out.probability)
+            steps.totals(weights, x).sum(axis=0) for x in (1, steps.error, steps.doubt)
         )
-        unseen = _unseen_cluster(held_out.cluster, step, weights, len(cuts))
-        n_unknown = np.cumsum(np.bincount(step, sample.is_unknown, len(cuts)))
-        unknown = n_unknown / np.cumsum(np.bincount(step, minlength=len(cuts)))
-        total = np.maximum(decided.sum(axis=0), 1e-9)
-        expected = np.minimum(doubted.sum(axis=0) / total, 1 - 1e-9)
-        size = total / unseen
-        limit = upper_limit(wrong, decided, unseen, confidence_level)
-        hoped = special.betaincinv(size * expected + 1, size * (1 - expected), confidence_level)
+        total = np.maximum(decided, 1e-9)
+        expected, size = (
+            np.minimum(doubted / total, 1 - 1e-9),
+            total / steps.unseen_cluster(weights),
+        )
+        hoped = beta_quantile((size * expected + 1) / (size + 1), size + 1, confidence_level)
+        z = special.ndtri(confidence_level)
+        limits = [
+            steps.upper_limit(each, confidence_level) * (1 - unknown) + unknown
+            for account in estimator.accounts
+            for unknown in [steps.share_unknown(account, estimator.n_passed_over(account))]
+            for each in account.extremes(z)
+        ]
+        unknown = steps.share_unknown(estimator.accounts[0], 0)
         return cls(
             threshold=threshold,
             decided=n_decided / len(ranked),
-            error=wrong.sum(axis=0) / total,
-            limit=unknown + (1 - unknown) * limit,
+            error=wrong / total,
+            limit=np.max(limits, axis=0),
             expected=expected,
             n_effective=size,
             first=int(np.argmin(unknown + (1 - unknown) * hoped)),
@@ -124,24 +113,76 @@ def upper_limit(
     share = np.minimum((wrong.sum(axis=0) + unseen) / total, 1 - 1e-9)
     squares = np.sum((wrong - share * decided) ** 2, axis=0) + (unseen * (1 - share)) ** 2
     size = share * (1 - share) * total**2 / squares
-    return np.asarray(special.betaincinv(share * size, (1 - share) * size, confidence_level))
+    return beta_quantile(share, size, confidence_level)
 
 
-def _cumulative(
-    cluster: IntArray, step: IntArray, weights: FloatArray, values: FloatArray, n_steps: int
-) -> FloatArray:
-    """Weighted totals, by labelled cluster and threshold, over the targets decided."""
-    used = np.flatnonzero(weights)
-    rows = np.unique(cluster[used], return_inverse=True)[1]
-    cells = (weights[used] * values[used], (rows, step[used]))
-    return np.cumsum(sparse.coo_array(cells, shape=(rows.max() + 1, n_steps)).toarray(), axis=1)
+class _Steps(NamedTuple):
+    """By target: the first threshold at which it is decided, and how that decision went."""
+
+    step: IntArray
+    cluster: IntArray
+    error: FloatArray
+    doubt: FloatArray
+    n_steps: int
+
+    @classmethod
+    def of(cls, shares: FloatArray, held_out: HeldOut, estimator: Estimator) -> "_Steps":
+        # Each fit has its own scale, so a threshold is tested on the same share of the targets.
+        ranked = -np.sort(-held_out.probability[~np.isnan(held_out.probability)])
+        cuts = ranked[np.ceil(shares * len(ranked) - 1e-6).astype(int) - 1]
+        error = np.zeros(estimator.n_targets)
+        error[: estimator.table.n_targets] = held_out.error[: estimator.table.n_targets]
+        # A target that the team left is past the last step.
+        step = np.searchsorted(-cuts, -held_out.probability)
+        return cls(step, estimator.cluster, error, 1 - held_out.probability, len(cuts))
+
+    def totals(self, weights: FloatArray, values: Any = 1.0) -> FloatArray:
+        """Weighted, by labelled cluster and threshold, over the targets decided."""
+        used = np.flatnonzero(weights)
+        rows = np.unique(self.cluster[used], return_inverse=True)[1]
+        cells = ((weights * values)[used], (rows, self.step[used]))
+        by_step = sparse.coo_array(cells, shape=(rows.max() + 1, self.n_steps + 1)).toarray()
+        return np.cumsum(by_step[:, :-1], axis=1)
+
+    def unseen_cluster(self, weights: FloatArray) -> FloatArray:
+        """By threshold: the weight of a bad cluster that the labels may have missed."""
+        totals = np.bincount(self.cluster, weights)
+        heaviest = np.zeros(self.n_steps + 1)
+        np.maximum.at(heaviest, self.step, weights)
+        return np.maximum(np.maximum.accumulate(heaviest[:-1]), totals @ totals / totals.sum())
+
+    def upper_limit(self, weights: FloatArray, confidence_level: float) -> FloatArray:
+        wrong, decided = self.totals(weights, self.error), self.totals(weights)
+        return upper_limit(wrong, decided, self.unseen_cluster(weights), confidence_level)
+
+    def share_unknown(self, weights: Weights, n_more: int) -> FloatArray:
+        """By threshold, the share of decisions that no label stands for."""
+        n_unknown, n_all = (
+            np.cumsum(np.bincount(self.step, x, self.n_steps))[: self.n_steps]
+            for x in (weights.is_unknown, None)
+        )
+        return (n_unknown + n_more) / (n_all + n_more)
 
 
-def _unseen_cluster(
-    cluster: IntArray, step: IntArray, weights: FloatArray, n_steps: int
-) -> FloatArray:
-    """By threshold: the weight of a bad cluster that the labels may have missed."""
-    totals = np.bincount(cluster, weights)
-    heaviest = np.zeros(n_steps)
-    np.maximum.at(heaviest, step, weights)
-    return np.maximum(np.maximum.accumulate(heaviest), totals @ totals / totals.sum())
+def uncertified_note(
+    thresholds: Thresholds, max_error: float, n_labels: int, has_unknown: bool
+) -> str:
+    first, needed = thresholds.first, thresholds.labels_needed(max_error, n_labels)
+    if has_unknown:
+        advice = "First label the kind of target that has no label yet."
+    elif needed is not None:
+        advice = f"About {roughly(needed)} labels in all, chosen as these were, may do."
+    else:
+        advice = (
+            f"Even the surest decisions were wrong "
+            f"{percent(thresholds.error[first])} of the time, so it may take better readers, and "
+            "not only more labels."
+        )
+    # Rounded up, so that the figure as printed would pass.
+    unit = 10 ** (math.floor(math.log10(thresholds.limit[first])) - 1)
+    lowest = min(math.ceil(thresholds.limit[first] / unit) * unit, 1)
+    return unreliable(
+        f"These {n_labels:,} labels cannot certify an error of at most {percent(max_error)}, so "
+        f"every target is deferred. The lowest cap that they can certify is {percent(lowest)}. "
+        f"{advice}"
+    )

@@ -9,31 +9,29 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import views
 from corrtom._tables.labels import Coded, answer_label
 from corrtom._tables.numbers import finite_column
-from corrtom._tables.table import ErrorTable
 
 
 def mistake_costs(
-    table: ErrorTable, rows: IntArray, is_charged: BoolArray, costs: Any
+    labels: pd.Index | None, truth: IntArray, decision: IntArray, is_seen: BoolArray, costs: Any
 ) -> tuple[FloatArray, float]:
-    """What acting on each of these rows' answers costs, where it is charged; and the most it could.
+    """What each of these wrong decisions costs, from codes into `labels`; and the most that any could.
 
     The most is over the whole table of costs, since the costliest truth may be too rare to be seen.
+    A blank decision, or a label that only a supposed case has, costs the most that it could.
     """
     if not isinstance(costs, pd.DataFrame):
         cost = checks.finite_number("costs", costs, 0)
-        return np.where(is_charged, cost, 0.0), cost
-    known = views.labels(table, "") if views.has_labels(table) else None
-    if known is None or known.answer.blank[rows[is_charged]].any():
+        return np.full(len(truth), cost), cost
+    if labels is None:
         raise InputError("A table of costs needs every answer's label: pass answer= and truth=.")
     values, truths, decisions = _checked(costs)
-    truth = _places(truths, known.truth.take(rows.ravel()), "row for the truth")
-    decision = _places(decisions, known.answer.take(rows[is_charged]), "column for the decision")
-    paid = np.zeros(rows.shape)
-    paid[is_charged] = values[truth[is_charged.ravel()], decision]
-    return paid, float(values.max())
+    values = np.vstack([values, values.max(axis=0)])
+    values = np.column_stack([values, values.max(axis=1)])
+    row = _places(truths, Coded(truth, labels), is_seen, "row for the truth")
+    column = _places(decisions, Coded(decision, labels), is_seen, "column for the decision")
+    return values[row, column], float(values.max())
 
 
 def _checked(costs: pd.DataFrame) -> tuple[FloatArray, pd.Index, pd.Index]:
@@ -54,8 +52,8 @@ def _checked(costs: pd.DataFrame) -> tuple[FloatArray, pd.Index, pd.Index]:
     return values, truths, decisions
 
 
-def _places(given: pd.Index, used: Coded, part: str) -> IntArray:
-    places = given.get_indexer(used.labels)
-    if (places < 0).any():
-        raise InputError(f"The table of costs has no {part} {listing(used.labels[places < 0])}.")
-    return places[used.codes]
+def _places(given: pd.Index, used: Coded, is_seen: BoolArray, part: str) -> IntArray:
+    places = used.codes_in(given)
+    if (lacking := np.unique(used.codes[(places < 0) & is_seen & ~used.blank])).size:
+        raise InputError(f"The table of costs has no {part} {listing(used.labels[lacking])}.")
+    return places

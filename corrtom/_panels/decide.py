@@ -9,10 +9,11 @@ from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import IntArray
 from corrtom._core.wording import counted, listing, number, percent
 from corrtom._panels.fit_vote import FittedVote
-from corrtom._panels.vote_rule import VoteRule, of_sources, presence
+from corrtom._panels.vote_rule import VoteRule, presence
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
-from corrtom._tables.votes import Votes
+from corrtom._tables.remarks import reading_notes
+from corrtom._tables.votes import Votes, table_votes
 
 _UNCOVERED = "The held-out error and any cap were not measured for that."
 # A shortfall of this share of the answers is worth a warning.
@@ -35,8 +36,8 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
     pandas.DataFrame
         A row per target of the table, in its order: `target`, `answer`, the `probability` that the
         answer is right, and whether it is `deferred`. A deferred target keeps its likeliest answer,
-        if any member of the vote answered it. `attrs["notes"]` holds the caveats that were also
-        raised as warnings.
+        if any member of the vote answered it. An exact tie is drawn, by the vote's seed and the
+        target's answers. `attrs["notes"]` holds the caveats, and the table's Checks.
 
     Examples
     --------
@@ -53,19 +54,21 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
             f"decide takes the result of fit_vote, then a table; got {type(vote).__name__} first."
         )
     rule, table = vote._rule, as_errors(errors)
-    everyone = Votes.of(table, "decide")
-    votes = everyone
-    kept: IntArray = np.arange(everyone.n_targets)
+    views.check_has_answers(table, "decide")
+    votes, unanswered = table_votes(table), views.unanswered(table)
+    targets = (
+        votes.target.labels if unanswered is None else votes.target.labels.append(unanswered.names)
+    )
+    kept: IntArray = np.arange(votes.n_targets)
     if rule.is_team:
-        votes, kept = of_sources(everyone, _members(rule, everyone))
+        votes, kept = votes.of_sources(_members(rule, votes))
     votes = rule.recoded(votes)
-    notes = _label_notes(rule, votes) + _reader_notes(rule, votes)
-
-    answer, probability = np.full(everyone.n_targets, -1), np.zeros(everyone.n_targets)
+    notes = (*_label_notes(rule, votes), *_reader_notes(rule, votes), *reading_notes(table))
+    answer, probability = np.full(len(targets), -1), np.zeros(len(targets))
     answer[kept], probability[kept] = rule.choices(votes)
     decisions = pd.DataFrame(
         {
-            "target": everyone.target.labels,
+            "target": targets,
             "answer": _named(answer, votes.labels),
             "probability": probability,
             "deferred": (probability < vote.threshold) | (answer < 0),

@@ -9,35 +9,44 @@ import pandas as pd
 
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.exceptions import InputError, unreliable
+from corrtom._core.exceptions import InputError, UnsupportedTable, unreliable
 from corrtom._core.results import Result
-from corrtom._core.types import Seed
+from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import (
     counted,
     facts_text,
     interval,
+    interval_column,
     label_text,
+    listing,
     number,
     paragraph,
     percent,
     quoted,
+    roughly,
     sample_text,
     table_text,
 )
 from corrtom._intervals.resampling import Resampling
-from corrtom._labelling.strata import selection_gap, target_agreement
-from corrtom._panels.candidates import member_positions
-from corrtom._panels.cap import HeldOut, Thresholds
-from corrtom._panels.vote_checks import check_labels, uncertified_note, unseen_label_notes
-from corrtom._panels.vote_rivals import BEST, PLAIN, scores
-from corrtom._panels.vote_rule import VoteRule, likeliest, of_sources
-from corrtom._panels.vote_sample import Sample
+from corrtom._labelling.estimator import Estimator, label_weights
+from corrtom._labelling.model import table_features
+from corrtom._labelling.notes import estimator_notes
+from corrtom._panels.cap import Thresholds, uncertified_note
+from corrtom._panels.roster import Roster, member_positions
+from corrtom._panels.vote_rivals import BEST, PLAIN, HeldOut, scores
+from corrtom._panels.vote_rule import VoteRule, likeliest, presence
 from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
-from corrtom._tables.votes import Votes
-from corrtom._votes.truth_model import predict_truths, reader_weights
+from corrtom._tables.votes import Votes, table_votes
+from corrtom._votes.features import designed
+from corrtom._votes.tally import OTHER, Tally, places
+from corrtom._votes.truth_model import Predictions, predict_truths, reader_weights
 
+_LEAST_LABELS = 20
+_LEAST_CLUSTERS = 5
+# A label's intercept needs about this many targets that truly have it.
+_EXAMPLES = 5
 _N_FOLDS = 10
 _SHOWN_READERS = 10
 _KEYS: dict[tuple[Any, ...], str] = {
@@ -97,12 +106,12 @@ class FittedVote(Result):
         rules: dict[str, Any] = {"fitted vote, held out": self}
         for rival in self.rivals.itertuples():
             rules[PLAIN if rival.rule == PLAIN else self._alone(label_text(rival.reader))] = rival
-        level = f"{100 * self.confidence_level:g}% interval"
-        rows = [
-            (name, percent(x.estimate), f"{percent(x.conf_low)} to {percent(x.conf_high)}")
-            for name, x in rules.items()
-        ]
-        return pd.DataFrame(rows, columns=["rule", "wrong", level])
+        rows = pd.DataFrame(
+            [(x.estimate, x.conf_low, x.conf_high) for x in rules.values()],
+            columns=["estimate", "conf_low", "conf_high"],
+        )
+        columns = {"rule": list(rules), "wrong": rows.estimate.map(percent)}
+        return pd.DataFrame(columns | interval_column(rows, self.confidence_level))
 
     def _facts(self) -> dict[str, str]:
         facts = {"labelled": sample_text(self.n_targets, self.n_clusters)}
@@ -179,7 +188,7 @@ def fit_vote(
 
     The model is a conditional logit whose weights are shrunk toward the plain vote. It does not
     assume that readers are independent, and copies of one reader count once. Its error is measured
-    on held-out clusters, and reweighted if labels were chosen by how much the readers agree.
+    on held-out clusters, and is for all targets, labelled or not, as with unlabelled="use".
 
     Parameters
     ----------
@@ -224,28 +233,49 @@ def fit_vote(
     if max_error is not None:
         max_error = _checked_cap(max_error)
     table = as_errors(errors)
-    votes = Votes.of(table, "fit_vote")
-    top_share = (
-        target_agreement(table).top_share if table.n_unlabelled else np.ones(votes.n_targets)
-    )
+    views.check_has_answers(table, "fit_vote")
+    votes = table_votes(table)
+    kept: IntArray = np.arange(votes.n_targets)
+    members = list(range(len(votes.source)))
     if team is not None:
-        votes, kept = of_sources(votes, member_positions(votes.source.labels, team, "team"))
-        top_share = top_share[kept]
-    check_labels(votes)
-
-    predictions = predict_truths(votes, settings.rng, _N_FOLDS)
-    notes = unseen_label_notes(votes, predictions)
+        members = member_positions(votes.source.labels, team, "team")
+        votes, kept = votes.of_sources(members)
+    _check_labels(votes)
+    roster = Roster.of(table, "fit_vote")
+    estimator = roster.estimator
+    design, inputs = (
+        table_features(table) if team is None and table.n_unlabelled else designed(votes)
+    )
+    notes = _unseen_label_notes(votes, inputs.tally)
     if (message := majority_truth_message(table)) is not None:
         notes += (unreliable(message),)
-    sample = Sample.of(votes, predictions.candidates, top_share, selection_gap(table))
-    chance, probability = likeliest(predictions.candidates, predictions.final_probability)
-    held_out = HeldOut.of(votes, predictions, chance)
-    found = scores(votes, predictions, held_out, sample, settings)
-    thresholds = Thresholds.of(probability, held_out, sample, settings.confidence_level)
-    cap, cap_notes = _cap(thresholds, max_error, sample, found.fitted["estimate"])
+
+    predictions = predict_truths(
+        votes, (design, inputs), settings.rng, _N_FOLDS, label_weights(table)
+    )
     seed = int(settings.rng.integers(2**63))
-    rule = VoteRule.of(votes, predictions, is_team=team is not None, seed=seed)
+    rule = VoteRule(
+        design,
+        predictions.final,
+        votes.labels,
+        votes.source.labels,
+        presence(votes),
+        team is not None,
+        seed,
+    )
+    chance, probability = likeliest(inputs.tally, predictions.final.probabilities(inputs))
+    held_out = _held_out(estimator, predictions, kept, chance)
+    found = scores(roster, np.isin(np.arange(len(roster)), members), held_out, settings)
     n_targets = int(np.count_nonzero(votes.is_labelled))
+    cap = {"threshold": 0.0, "deferred": 0.0, "decided_error": found.fitted["estimate"]}
+    thresholds = Thresholds.of(probability, held_out, estimator, settings.confidence_level)
+    if max_error is not None:
+        cap |= _cap(thresholds, max_error)
+        if math.isinf(cap["threshold"]):
+            has_unknown = estimator.accounts[0].is_unknown.any()
+            notes += (uncertified_note(thresholds, max_error, n_targets, bool(has_unknown)),)
+    if n_left := table.n_targets + table.n_unlabelled - len(kept):
+        notes += (f"Left out: {counted(n_left, 'target')} that no member of the team answered.",)
     return FittedVote(
         **found.fitted,
         **cap,
@@ -255,12 +285,31 @@ def fit_vote(
         n_readers=len(votes.source),
         n_targets=n_targets,
         n_unlabelled=votes.n_targets - n_targets,
-        n_clusters=found.n_clusters,
+        n_clusters=len(np.unique(votes.cluster.codes[votes.is_labelled])),
         **settings.fields(),
-        notes=(*sample.notes, *notes, *found.notes, *cap_notes),
+        notes=(*notes, *found.notes, *estimator_notes(estimator)),
         _rule=rule,
         _thresholds=thresholds,
-        _noun="reader" if views.has_named_readers(table) else "model",
+        _noun=roster.noun,
+    )
+
+
+def _held_out(
+    estimator: Estimator, predictions: Predictions, kept: IntArray, final: FloatArray
+) -> HeldOut:
+    """`kept` are the targets of the fit, and `final` each row's chance of being the final decision."""
+    tally = predictions.tally
+    chance, probability = likeliest(tally, predictions.probability)
+    place = places(kept, max(estimator.n_targets, kept.max() + 1))[: estimator.n_targets]
+    target = place[estimator.target]
+    rows = tally.rows_of(target, estimator.truth)
+    error, plain = (
+        np.where(target < 0, np.nan, 1 - x[rows])
+        for x in (chance, tally.winning_chances(tally.n_votes))
+    )
+    instability = float(np.abs(chance - final).sum() / 2 / len(kept))
+    return HeldOut(
+        error, plain, np.append(probability, np.nan)[place], predictions.fold[place], instability
     )
 
 
@@ -272,23 +321,66 @@ def _checked_cap(max_error: Any) -> float:
     return float(max_error)
 
 
-def _cap(
-    thresholds: Thresholds, max_error: float | None, sample: Sample, error: float
-) -> tuple[dict[str, Any], tuple[str, ...]]:
-    everything = {"threshold": 0.0, "deferred": 0.0, "decided_error": error}
-    if max_error is None:
-        return everything, ()
-    last = thresholds.last_within(max_error)
-    if last is None:
-        nothing = {"threshold": math.inf, "deferred": 1.0, "decided_error": math.nan}
-        return nothing, (uncertified_note(thresholds, max_error, sample),)
+def _cap(thresholds: Thresholds, max_error: float) -> dict[str, float]:
+    if (last := thresholds.last_within(max_error)) is None:
+        return {"threshold": math.inf, "deferred": 1.0, "decided_error": math.nan}
     if thresholds.decided[last] == 1:
-        return everything, ()
+        return {}
     return {
         "threshold": float(thresholds.threshold[last]),
         "deferred": float(1 - thresholds.decided[last]),
         "decided_error": float(thresholds.error[last]),
-    }, ()
+    }
+
+
+def _check_labels(votes: Votes) -> None:
+    n_labels = int(np.count_nonzero(votes.is_labelled))
+    if n_labels < _LEAST_LABELS:
+        advice = f"Label {_LEAST_LABELS - n_labels} more, at random"
+        if not n_labels:
+            advice = "Pass truth= if the table has it, or label some at random"
+        raise UnsupportedTable(
+            f"Fitting a vote needs at least {_LEAST_LABELS} labelled targets, and this table has "
+            f"{n_labels}. {advice}; about 200 make good weights."
+        )
+    n_clusters = len(np.unique(votes.cluster.codes[votes.is_labelled]))
+    if n_clusters < _LEAST_CLUSTERS:
+        raise UnsupportedTable(
+            f"The labelled targets are in {counted(n_clusters, 'cluster')}, and holding some out "
+            f"needs at least {_LEAST_CLUSTERS}. Label targets in more clusters: 20 or more, for a "
+            "sound interval."
+        )
+
+
+def _unseen_label_notes(votes: Votes, tally: Tally) -> tuple[str, ...]:
+    """Of the labels that win some plain vote, and are no labelled target's truth."""
+    commonest, listed = tally.winners(tally.n_votes), tally.shared[tally.shared != OTHER]
+    truths = np.unique(votes.truth[votes.is_labelled])
+    if len(truths) == 1:
+        raise UnsupportedTable(_one_truth(votes, truths[0], commonest))
+    unseen = np.setdiff1d(np.intersect1d(commonest, listed), truths)
+    if not len(unseen):
+        return ()
+    shares = np.array([np.mean(commonest == label) for label in unseen])
+    return (
+        unreliable(
+            f"No labelled target has the truth {listing(votes.labels[unseen])}, which is the "
+            f"commonest answer on {percent(shares.sum())} of all targets. The vote learns to avoid "
+            f"such an answer. If it can be right, label {_EXAMPLES} targets that truly have it: "
+            f"about {roughly(_EXAMPLES / shares.max())} more random labels would do."
+        ),
+    )
+
+
+def _one_truth(votes: Votes, truth: int, commonest: IntArray) -> str:
+    share = float(np.mean((commonest != truth) & (commonest != OTHER)))
+    advice = f"Label at least {_EXAMPLES} targets that have another"
+    if share > 0 and (needed := _EXAMPLES / share) > np.count_nonzero(votes.is_labelled):
+        advice += f": about {roughly(needed)} random labels would do"
+    return (
+        f"Every labelled target has the truth {quoted(votes.labels[truth])}, so the best fit would "
+        f"be to ignore the readers and always answer that. {advice}."
+    )
 
 
 def _weights(rule: VoteRule) -> pd.DataFrame:

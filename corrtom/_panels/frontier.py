@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,20 +13,22 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import (
+    estimate_text,
     facts_text,
-    interval,
     label_text,
     number,
     paragraph,
     percent,
     quoted,
     sample_text,
+    spans,
     table_text,
 )
 from corrtom._intervals.resampling import Resampling
-from corrtom._panels.candidates import Candidates, checked_prices, default_among
+from corrtom._labelling.notes import estimator_notes
 from corrtom._panels.halves import Halves
-from corrtom._panels.priced_rules import Menu, Option, Scorer
+from corrtom._panels.priced_rules import Option, PricedRules, Scorer, failures_of
+from corrtom._panels.roster import Roster, checked_prices
 from corrtom._panels.team_selection import LARGEST_TEAM
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
@@ -85,7 +88,7 @@ class Frontier(Result):
             "price": rows.price.map(number),
             "wrong here": rows.in_sample.map(percent),
             "expect": rows.estimate.map(percent),
-            "interval": rows.conf_low.map(percent) + " to " + rows.conf_high.map(percent),
+            "interval": spans(rows.conf_low, rows.conf_high),
         }
         return pd.DataFrame(columns)
 
@@ -93,10 +96,9 @@ class Frontier(Result):
         single = (
             f"the best single {self._noun} ({quoted(self.single)}, at {number(self.single_price)})"
         )
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level, percent)
         figures = (
             f"costs {number(self.price)} a target and is wrong on {percent(self.in_sample)} of "
-            f"those that chose it; on new ones expect {percent(self.estimate)} ({limits})"
+            f"those that chose it; on new ones expect {estimate_text(self, percent)}"
         )
         if self.advice == "better":
             reason = f"the cheapest rule that clearly errs less than {single}"
@@ -136,8 +138,9 @@ def frontier(
     """The cheapest way to each error rate, among single readers, votes and cascades.
 
     A vote takes the commonest answer. A cascade asks two, and if they differ takes the answer of a
-    third. Each row is the best rule at its price on the targets that all answered. Its error is
-    held out: that of choosing the best at that price on half the clusters, scored on the others.
+    third. Each row is the best rule at its price on the labelled targets that all answered. Its
+    error is held out: that of choosing the best at that price on half the clusters, and scoring it
+    on the others, wherever its own members answered.
 
     Parameters
     ----------
@@ -170,16 +173,20 @@ def frontier(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
     max_n = checks.whole_number("max_n", max_n, 1, LARGEST_TEAM)
-    candidates = Candidates.of(table, default_among(table), max_n, "frontier", settings.rng)
-    halves = Halves.of(candidates.clusters, settings.rng)
-    scorer = Scorer.of(candidates, checked_prices(table, candidates, prices), max_n, halves.starts)
+    roster = Roster.of(table, "frontier", most_seats=max_n)
+    halves = Halves.of(roster, "frontier", settings.rng)
+    price = checked_prices(roster, prices)[roster.order]
+    scorer = Scorer.of(halves.candidates, price, max_n, halves.starts)
     sizes, notes = scorer.sizes()
     if len(sizes) > 1 and not views.has_labels(table):
         notes += (_ONLY_ERRORS,)
-    menu = Menu.of(scorer, sizes, halves.seen)
-    rules, interval_notes = _rows(scorer, menu, halves, settings)
-    single = menu.best_single()[0]
-    advice, chosen = _recommended(rules, menu.price[single])
+    options = PricedRules.of(scorer, sizes, halves.seen)
+    singles = options.place_of(halves.best_single())
+    rules, interval_notes = _rows(scorer, options, singles, halves, settings)
+    single = singles[0]
+    advice, chosen = _recommended(rules, options.price[single])
+    losses = _failures(halves, options, chosen.place)
+    notes += (*halves.notes(), *roster.gap_notes(losses, chosen.in_sample, "That rule"))
     return Frontier(
         estimate=float(chosen.estimate),
         conf_low=float(chosen.conf_low),
@@ -188,45 +195,46 @@ def frontier(
         in_sample=float(chosen.in_sample),
         rule=chosen.rule,
         advice=advice,
-        rules=rules.drop(columns="gap_high"),
-        single=candidates.names(menu.option(single).team)[0],
-        single_price=float(menu.price[single]),
+        rules=rules.drop(columns=["gap_high", "place"]),
+        single=roster.names(roster.order[options.option(single).team])[0],
+        single_price=float(options.price[single]),
         max_n=max_n,
-        n_candidates=len(candidates),
-        n_rules=len(menu.price),
-        n_targets=candidates.n_targets,
-        n_dropped=candidates.n_dropped,
-        n_clusters=int(candidates.clusters[-1]) + 1,
+        n_candidates=len(roster),
+        n_rules=len(options.price),
+        **halves.fields(),
         **settings.fields(),
-        notes=(*candidates.notes, *notes, *interval_notes),
-        _noun=candidates.noun,
+        notes=(*notes, *interval_notes, *estimator_notes(roster.estimator)),
+        _noun=roster.noun,
         _gap_high=float(chosen.gap_high),
     )
 
 
 def _rows(
-    scorer: Scorer, menu: Menu, halves: Halves, settings: Resampling
+    scorer: Scorer, options: PricedRules, singles: IntArray, halves: Halves, settings: Resampling
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """With `gap_high`, the upper limit of each rule's error less the best single reader's."""
-
-    def failures(places: IntArray) -> FloatArray:
-        return np.array([scorer.failures(menu.option(place)) for place in places], dtype=np.float32)
-
-    best = menu.best_by_price()
-    listed, scored_as = _listed(menu.held_out_errors(best), scorer.votes.candidates.n_targets)
-    budgets, places = np.unique([listed, scored_as], return_inverse=True)
-    own, worst = places.reshape(2, -1)
+    failures = cache(partial(_failures, halves, options))
+    best = options.best_by_price()
+    listed, scored_as = _listed(options.held_out_errors(best), scorer.votes.candidates.n_targets)
+    budgets, positions = np.unique([listed, scored_as], return_inverse=True)
+    own, worst = positions.reshape(2, -1)
     held_out = np.array([halves.held_out(choices, failures) for choices in best[budgets]])
     limits = halves.intervals(held_out, np.zeros(len(held_out), dtype=bool), settings)
-    gaps = held_out[worst] - halves.held_out(menu.best_single(), failures)
-    rows = pd.DataFrame([_described(menu.option(place), scorer) for place in best[listed, 0]])
+    gaps = held_out[worst] - halves.held_out(singles, failures)
+    places = best[listed, 0]
+    in_sample = halves.roster.estimator.rate(np.array(list(map(failures, places))).T)
+    rows = pd.DataFrame(
+        [_described(options.option(place), scorer, halves.roster) for place in places]
+    )
+    rows.insert(3, "in_sample", in_sample)
     columns = {
         "rule": rows.pop("rule"),
-        "price": menu.price[best[listed, 0]],
+        "price": options.price[places],
         "estimate": limits.estimate[worst],
         "conf_low": np.minimum(limits.low[own], limits.low[worst]),
         "conf_high": limits.high[worst],
         **rows,
+        "place": places,
         "gap_high": halves.intervals(gaps, np.ones(len(gaps), dtype=bool), settings).high,
     }
     return pd.DataFrame(columns), limits.notes
@@ -247,22 +255,21 @@ def _listed(n_errors: FloatArray, n_targets: int) -> tuple[list[int], list[int]]
     return listed, [worst[row] for row in listed]
 
 
-def _described(option: Option, scorer: Scorer) -> dict[str, Any]:
-    candidates = scorer.votes.candidates
-    return {
-        "rule": _name(option, candidates),
-        "kind": option.kind,
-        "team": candidates.names(option.team),
-        "in_sample": scorer.failures(option).mean(),
-        "escalated": scorer.escalated(option.team[:2]) if option.kind == "cascade" else math.nan,
-    }
+def _failures(halves: Halves, options: PricedRules, place: int) -> FloatArray:
+    kind, team = options.option(place)
+    return halves.losses(team, partial(failures_of, kind))
 
 
-def _name(option: Option, candidates: Candidates) -> str:
-    names = [label_text(name) for name in candidates.names(option.team)]
-    if option.kind == "cascade":
-        return "{} and {}, then {} if they differ".format(*names)
-    return f"a vote of {', '.join(names)}" if option.kind == "vote" else f"{names[0]} alone"
+def _described(option: Option, scorer: Scorer, roster: Roster) -> dict[str, Any]:
+    kind, members = option.kind, roster.order[option.team]
+    n_asked_first = 2 if kind == "cascade" else len(members)
+    team = roster.names([*sorted(members[:n_asked_first]), *members[n_asked_first:]])
+    names = list(map(label_text, team))
+    rule = f"a vote of {', '.join(names)}" if kind == "vote" else f"{names[0]} alone"
+    if kind == "cascade":
+        rule = "{} and {}, then {} if they differ".format(*names)
+    escalated = scorer.escalated(option.team[:2]) if kind == "cascade" else math.nan
+    return {"rule": rule, "kind": kind, "team": team, "escalated": escalated}
 
 
 def _recommended(rules: pd.DataFrame, single_price: float) -> tuple[str, pd.Series]:

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,8 +16,7 @@ from scipy import special
 
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._panels.candidates import Candidates
-from corrtom._votes.rules import RIGHT, Rule
+from corrtom._votes.rules import BLANK, RIGHT, Rule
 
 # From an array of answers for each member to a number for each target.
 Score = Callable[[Sequence[IntArray]], Any]
@@ -26,6 +25,39 @@ _CACHED_CELLS, _BATCH_CELLS = 200_000, 2_000_000
 _MOST_DRAWS = 3_000_000
 # Stands for any of the wrong answers that only one sample gave.
 _UNIQUE = -1
+
+
+class Answers(NamedTuple):
+    """A row per answer or, where there is `n_like`, per count of like answers."""
+
+    source: IntArray
+    target: IntArray
+    answer: IntArray
+    n_like: IntArray | None
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Readers or models, with their graded answers to targets that all of them answered."""
+
+    answers: Answers
+    # How many times each may sit on one panel.
+    seats: IntArray
+    n_targets: int
+    # Whether a vote turns on more than how many are wrong.
+    has_many_labels: bool
+    # By target, averaging 1; None where they are all alike.
+    weights: FloatArray | None = None
+
+    def __len__(self) -> int:
+        return len(self.seats)
+
+    @cached_property
+    def has_samples(self) -> bool:
+        """Whether some candidate has several answers to a target, of which a team draws its own."""
+        count = self.answers.n_like
+        n_answers = len(self.answers.source) if count is None else count.sum()
+        return bool(n_answers > len(self) * self.n_targets)
 
 
 @dataclass(frozen=True)
@@ -49,13 +81,16 @@ class Pool:
         return np.vstack([self.by_block(self.failures(batch)) for batch in batches])
 
     def by_block(self, values: Any) -> FloatArray:
-        return np.add.reduceat(values, self.starts, axis=-1, dtype=float)
+        return np.add.reduceat(self.weighted(values), self.starts, axis=-1, dtype=float)
+
+    def weighted(self, values: Any) -> Any:
+        return values if self.candidates.weights is None else values * self.candidates.weights
 
     def batches(self, teams: IntArray, cells: int = _BATCH_CELLS) -> list[IntArray]:
         step = max(1, cells // self.candidates.n_targets)
         return [teams[start : start + step] for start in range(0, len(teams), step)]
 
-    def _tally(self, values: Any) -> FloatArray:
+    def _total(self, values: Any) -> FloatArray:
         """Candidates by targets: the sum of a value over each one's answers."""
         source, target, _, count = self.candidates.answers
         shape = len(self.candidates), self.candidates.n_targets
@@ -66,14 +101,14 @@ class Pool:
 
     @cached_property
     def _n_answers(self) -> FloatArray:
-        return self._tally(1)
+        return self._total(1)
 
     @cached_property
     def _n_wrong(self) -> FloatArray:
-        return self._tally(self.candidates.answers.answer != RIGHT)
+        return self._total(self.candidates.answers.answer != RIGHT)
 
     @cached_property
-    def _matrix(self) -> IntArray:
+    def matrix(self) -> IntArray:
         """Candidates by targets, where each has one answer."""
         source, target, answer, _ = self.candidates.answers
         matrix = np.empty((len(self.candidates), self.candidates.n_targets), dtype=answer.dtype)
@@ -88,7 +123,7 @@ class _ErrorPool(Pool):
     def _wrong(self) -> Any:
         if self.candidates.has_samples:
             return self._n_wrong / self._n_answers
-        return (self._matrix != RIGHT).view(np.uint8)
+        return (self.matrix != RIGHT).view(np.uint8)
 
     @cached_property
     def _rates(self) -> Any:
@@ -114,7 +149,9 @@ class _ErrorPool(Pool):
         for batch in self.batches(teams):
             at_least = self._at_least(batch)
             lost: Any = sum(at_least(k) for k in thresholds)
-            at_stake = (sum(at_least(k - 1) for k in thresholds) - lost).astype(rates.dtype)
+            at_stake = self.weighted(sum(at_least(k - 1) for k in thresholds) - lost).astype(
+                rates.dtype
+            )
             added = np.stack([at_stake[:, block] @ rates[:, block].T for block in blocks], axis=-1)
             parts.append((added + self.by_block(lost)[:, None]).reshape(-1, len(blocks)))
         return np.vstack(parts) / len(thresholds)
@@ -172,7 +209,7 @@ class AnswerPool(Pool):
 
     def mean(self, score: Score, teams: IntArray) -> FloatArray:
         """Teams by targets."""
-        return score([self._matrix[members] for members in teams.T])
+        return score([self.matrix[members] for members in teams.T])
 
     def failures(self, teams: IntArray) -> FloatArray:
         return self.mean(self.rule.resized(teams.shape[1]).failure, teams)
@@ -189,9 +226,9 @@ class AnswerPool(Pool):
         """Broadcasting does once whatever does not involve the newcomer."""
         rows = []
         for batch in self.batches(teams, _CACHED_CELLS // len(newcomers)):
-            seated = [self._matrix[members, None] for members in batch.T]
+            seated = [self.matrix[members, None] for members in batch.T]
             parts = [
-                self.by_block(score([*seated, self._matrix[None, part]]))
+                self.by_block(score([*seated, self.matrix[None, part]]))
                 for part in self.batches(newcomers, _CACHED_CELLS)
             ]
             rows.append(np.concatenate(parts, axis=1).reshape(-1, len(self.starts)))
@@ -225,7 +262,7 @@ class _SamplePool(AnswerPool):
         source, target, answer, count = self.candidates.answers
         rows = pd.DataFrame({"source": source, "target": target, "answer": answer.astype(int)})
         rows["n"] = 1 if count is None else count
-        is_unique = (rows.groupby(["target", "answer"]).n.transform("sum") == 1) & (answer != RIGHT)
+        is_unique = (rows.groupby(["target", "answer"]).n.transform("sum") == 1) & (answer > BLANK)
         rows.loc[is_unique, "answer"] = _UNIQUE
         return rows.groupby(["source", "target", "answer"]).n.sum()
 
@@ -275,6 +312,11 @@ def pool_for(candidates: Candidates, rule: Rule, starts: IntArray) -> Pool:
         return answer_pool(candidates, rule, starts)
     kind = _RepeatPool if candidates.seats.max() > 1 else _ErrorPool
     return kind(candidates, replace(rule, fails="majority") if rule.is_vote else rule, starts)
+
+
+def team_failures(candidates: Candidates, team: IntArray, rule: Rule) -> FloatArray:
+    """By target."""
+    return pool_for(candidates, rule, np.zeros(1, dtype=int)).failures(team[None])[0]
 
 
 def answer_pool(candidates: Candidates, rule: Rule, starts: IntArray) -> AnswerPool:

@@ -9,23 +9,43 @@ import numpy as np
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.progress import progress
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._panels.candidates import Candidates
-from corrtom._panels.pools import AnswerPool, Pool, answer_pool, joined, pool_for
+from corrtom._panels.pools import (
+    AnswerPool,
+    Candidates,
+    Pool,
+    answer_pool,
+    joined,
+    pool_for,
+    team_failures,
+)
 from corrtom._panels.search import every_team, n_teams
-from corrtom._votes.rules import RIGHT, Rule
+from corrtom._votes.rules import BLANK, RIGHT, Rule
 
 _MOST_RULES, _MOST_WORK = 750_000, 1.5e10
 
 
 def differ(answers: Sequence[IntArray]) -> Any:
-    return answers[0] != answers[1]
+    return (answers[0] != answers[1]) | (answers[0] == BLANK)
 
 
 def cascade_failure(answers: Sequence[IntArray]) -> Any:
-    """The first two decide if they agree, and otherwise the third does."""
-    first, second, third = answers
-    agree = first == second
-    return (agree & (first != RIGHT)) | (~agree & (third != RIGHT))
+    """The first two decide if they agree, and otherwise the third does, unless it is blank."""
+    first, _, third = answers
+    is_asked = differ(answers)
+    failure = (~is_asked & (first != RIGHT)) | (is_asked & (third != RIGHT))
+    if (is_blank := third == BLANK).any():
+        return np.where(is_blank, Rule(2, "vote").failure(answers[:2]), failure)
+    return failure
+
+
+def failures_of(kind: str, candidates: Candidates, team: IntArray) -> FloatArray:
+    """By target."""
+    rule = Rule(len(team), "vote")
+    if kind != "cascade":
+        return team_failures(candidates, team, rule)
+    return answer_pool(candidates, rule, np.zeros(1, dtype=int)).mean(cascade_failure, team[None])[
+        0
+    ]
 
 
 class Option(NamedTuple):
@@ -56,15 +76,9 @@ class Scorer:
             pool_for(candidates, rule, starts), answer_pool(candidates, rule, starts), prices
         )
 
-    def failures(self, option: Option) -> FloatArray:
-        """By target."""
-        if option.kind == "cascade":
-            return self.answers.mean(cascade_failure, option.team[None])[0].astype(float)
-        return self.votes.failures(option.team[None])[0]
-
     def escalated(self, pair: IntArray) -> float:
         """The share of targets on which these two differ."""
-        return float(self.answers.mean(differ, pair[None]).mean())
+        return float(self.answers.weighted(self.answers.mean(differ, pair[None])).mean())
 
     def sizes(self) -> tuple[list[int], tuple[str, ...]]:
         """The sizes of vote that are worth trying and can be; and a note of those that cannot."""
@@ -85,7 +99,7 @@ class Scorer:
                 )
             raise UnsupportedTable(
                 f"frontier would try {n_rules:,} rules on {candidates.n_targets:,} targets, which "
-                f"is too many. Keep the {candidates.noun}s that you might use, or try select_team."
+                f"is too many. Keep the candidates that you might use, or try select_team."
             )
         return sizes, ()
 
@@ -110,7 +124,7 @@ class Scorer:
 
 
 @dataclass(frozen=True)
-class Menu:
+class PricedRules:
     """The options from the cheapest up. At one price, the simpler and earlier comes first."""
 
     price: FloatArray
@@ -121,7 +135,7 @@ class Menu:
     teams: IntArray
 
     @classmethod
-    def of(cls, scorer: Scorer, sizes: list[int], seen: FloatArray) -> "Menu":
+    def of(cls, scorer: Scorer, sizes: list[int], seen: FloatArray) -> "PricedRules":
         kinds, teams, prices, errors = [], [], [], []
         for batch in scorer.batches(sizes):
             kinds.append(np.full(len(batch.teams), batch.kind))
@@ -158,10 +172,10 @@ class Menu:
             best.append(np.where(is_better, new, best[-1]))
         return np.array([*best[1:], self.errors.argmin(axis=0)])
 
-    def best_single(self) -> IntArray:
-        """By choice."""
+    def place_of(self, single: IntArray) -> IntArray:
+        """Of each of these candidates alone."""
         singles = np.flatnonzero(self.kind == "single")
-        return singles[self.errors[singles].argmin(axis=0)]
+        return singles[np.argsort(self.teams[singles, 0])][single]
 
     def held_out_errors(self, best: IntArray) -> FloatArray:
         """For each row of choices, the mean over halvings of the errors on the unseen halves."""

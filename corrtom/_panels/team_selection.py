@@ -9,14 +9,15 @@ import pandas as pd
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.results import Result
 from corrtom._core.wording import (
+    estimate_text,
     facts_text,
-    interval,
     listing,
     number,
     paragraph,
     percent,
     quoted,
     sample_text,
+    spans,
     table_text,
 )
 from corrtom._votes.rules import Rule
@@ -80,7 +81,7 @@ class TeamSelection(Result):
             "against choosing the": rows.term,
             "which fails": rows.failure.map(percent),
             "team less that": rows.estimate.map(percent),
-            "interval": _ranges(rows),
+            "interval": spans(rows.conf_low, rows.conf_high),
         }
         return pd.DataFrame(columns)
 
@@ -103,11 +104,10 @@ class TeamSelection(Result):
         return f"These data do not show whether the team fails less than {rival}.{cheaper}"
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level, percent)
         facts = {
             "team": team_text(self.team),
             "fails": f"{percent(self.in_sample)} of the targets that chose it, which flatter it",
-            "expect": f"{percent(self.estimate)} ({limits}) of a team so chosen",
+            "expect": f"{estimate_text(self, percent)} of a team so chosen",
             "picked again": f"in {percent(self.stability)} of resamples",
             "search": "every team" if self.exact else "greedy with swaps, which may miss the best",
             "targets": sample_text(self.n_targets, self.n_clusters, self.n_dropped),
@@ -131,7 +131,7 @@ class TeamSelection(Result):
             "those kept, with": rows.candidate.map(quoted),
             "fail": rows.failure.map(percent),
             "change": rows.estimate.map(percent),
-            "interval": _ranges(rows),
+            "interval": spans(rows.conf_low, rows.conf_high),
         }
         caveat = "Each interval holds for a candidate named beforehand; the top row is flattered."
         return [table_text(pd.DataFrame(columns)), paragraph(caveat)]
@@ -142,7 +142,3 @@ def team_text(team: tuple[Any, ...]) -> str:
     return ", ".join(
         quoted(name) if n == 1 else f"{n} samples of {quoted(name)}" for name, n in seats
     )
-
-
-def _ranges(rows: pd.DataFrame) -> pd.Series:
-    return rows.conf_low.map(percent) + " to " + rows.conf_high.map(percent)

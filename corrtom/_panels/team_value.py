@@ -2,10 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
@@ -20,27 +19,25 @@ from corrtom._core.wording import (
     percent,
     sample_text,
 )
-from corrtom._intervals.resampling import Intervals, Resampling, intervals, quantiles
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.resampling import Intervals, Resampling, quantiles
+from corrtom._intervals.sums import Totals, Unseen
 from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
-from corrtom._labelling.strata import selection_notes
-from corrtom._panels.candidates import common_target_notes, graded_answers, member_positions
+from corrtom._labelling.corrected_intervals import corrected_intervals
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes
 from corrtom._panels.costs import mistake_costs
+from corrtom._panels.pools import answer_pool
+from corrtom._panels.roster import Roster, check_enough_in_common, member_positions
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
-from corrtom._votes.plurality import check_has_answers
-from corrtom._votes.rules import RIGHT, Ballot
+from corrtom._tables.votes import table_votes
+from corrtom._votes.plurality import check_can_vote
+from corrtom._votes.rules import RIGHT, WRONG, Ballot, Rule
 
 # The weight of the pseudo-clusters. With Jeffreys' one half, a disaster that is just common enough
 # to undo the benefit would be missed, and the team approved, in 8% of samples; with this, in 5%.
 _UNSEEN = 2 / 3
-
-
-class _Totals(NamedTuple):
-    n_cases: FloatArray
-    mistake_cost: FloatArray
-    n_deferred: FloatArray
 
 
 class TeamValue(Decision):
@@ -112,9 +109,10 @@ def team_value(
 ) -> TeamValue:
     """The benefit of deciding cases by a team's vote, against deferring them all.
 
-    It is scored on the targets that every member answered. Where only right and wrong are known,
-    wrong members are taken to agree, which is the worst case. The interval allows for part of a
-    whole cluster, not yet seen, in which every case gets the costliest mistake in `costs`.
+    It is scored on the targets that every member answered, labelled or not, as with
+    unlabelled="use". A blank abstains. Where only right and wrong are known, wrong members are
+    taken to agree, which is the worst case. The interval allows for part of a whole cluster, not
+    yet seen, in which every case gets the costliest mistake in `costs`.
 
     Parameters
     ----------
@@ -147,53 +145,72 @@ def team_value(
     table = as_errors(errors)
     if (fee := checks.finite_number("defer_cost", defer_cost, 0)) == 0:
         raise InputError("defer_cost must be above 0: if deferring is free, no team can beat it.")
-    readers = views.readers(table, "team_value")
-    members = member_positions(readers.labels, team, "team")
-    rows, n_dropped = _common_rows(table, members)
-    notes = common_target_notes(rows.shape[1], rows.shape[1] + n_dropped, "The team's members")
-    answers = graded_answers(table)[rows]
-    ballot = Ballot.of(list(answers))
-    is_decided = _is_decided(table, ballot, rule)
-    may_mislead = np.array(ballot.leads) & is_decided & (answers != RIGHT)
-    member_costs, worst = mistake_costs(table, rows, may_mislead, costs)
-    paid = member_costs.sum(axis=0) / ballot.n_leading
-    clusters = views.clusters(table).take(views.targets(table).codes[rows[0]]).codes
-    limits = intervals(_sums(clusters, paid, is_decided, fee, worst), settings)
-    error_rate = math.nan
-    if is_decided.any():
-        error_rate = float(ballot.chance(list(may_mislead))[is_decided].mean())
-    else:
+    roster = Roster.of(table, "team_value", "readers")
+    estimator, members = roster.estimator, np.array(member_positions(roster.labels, team, "team"))
+    n_present = roster.n_present(members)
+    is_used = n_present == len(members)
+    n_targets, n_any = (int(np.count_nonzero(x[: table.n_targets])) for x in (is_used, n_present))
+    check_enough_in_common(n_targets, n_any, "The team's members")
+    losses, worst = _losses(roster, members, rule, costs)
+
+    def benefit_and_break_even(t: Totals) -> tuple[FloatArray, FloatArray]:
+        return 1 - (t.paid / fee + t.deferred) / t.n, t.paid / (t.n - t.deferred)
+
+    paid, wrong, deferred = np.nan_to_num(losses)
+    unseen = Unseen(_unseen_size(estimator, is_used), _UNSEEN, paid=[0, worst])
+    known = {"deferred": estimator.by_target(deferred)[is_used]}
+    limits = corrected_intervals(
+        estimator,
+        {"paid": paid},
+        benefit_and_break_even,
+        settings,
+        unseen,
+        is_used=is_used,
+        known=known,
+    )
+    paid, wrong, deferred = estimator.mean(np.column_stack([paid, wrong, deferred]), is_used)
+    notes = roster.gap_notes(losses[1], wrong, "The team")
+    if deferred == 1:
         notes += (undefined("The team never decides, so it has no error rate or break-even cost."),)
     notes += _unseen_notes(limits, settings, worst, views.has_clusters(table))
     break_even, low, high = limits.fields(1).values()
     return TeamValue(
         **limits.fields(),
         verdict=verdict_of(limits.low[0], limits.high[0]),
-        team=tuple(readers.labels[members].tolist()),
+        team=roster.names(members),
         rule=rule,
-        mean_cost=float(np.mean(paid + fee * ~is_decided)),
+        mean_cost=float(paid + fee * deferred),
         defer_cost=fee,
-        deferred=float(np.mean(~is_decided)),
-        error_rate=error_rate,
+        deferred=float(deferred),
+        error_rate=float(wrong / (1 - deferred)) if deferred < 1 else math.nan,
         break_even=break_even,
         break_even_low=low,
         break_even_high=high,
-        n_targets=len(paid),
-        n_dropped=n_dropped,
-        n_clusters=limits.n_clusters,
+        n_targets=n_targets,
+        n_dropped=n_any - n_targets,
+        n_clusters=len(np.unique(views.clusters(table).codes[is_used[: table.n_targets]])),
         **settings.fields(),
-        notes=(*notes, *selection_notes(table), *limits.notes),
+        notes=(*notes, *limits.notes, *estimator_notes(estimator, is_used)),
         _standard_error=limits.standard_error(0),
     )
 
 
-def _common_rows(table: ErrorTable, members: list[int]) -> tuple[IntArray, int]:
-    """The table's rows as members by targets, and how many targets only some members answered."""
-    seat = pd.Index(members).get_indexer(views.readers(table, "").codes)
-    rows = np.full((len(members), table.n_targets), -1)
-    rows[seat[seat >= 0], views.targets(table).codes[seat >= 0]] = np.flatnonzero(seat >= 0)
-    by_all, by_any = np.all(rows >= 0, axis=0), np.any(rows >= 0, axis=0)
-    return rows[:, by_all], int(np.sum(by_any & ~by_all))
+def _losses(roster: Roster, members: IntArray, rule: Any, costs: Any) -> tuple[FloatArray, float]:
+    """By case, the cost of mistakes and the chances of one and of deferring; and the worst cost."""
+    table = roster.estimator.table
+    candidates, _, cases = roster.own_cases(members)
+    answers = answer_pool(candidates, Rule(len(members), "vote"), np.zeros(1, dtype=int)).matrix
+    ballot = Ballot.of(list(answers))
+    is_decided = _is_decided(table, ballot, rule)
+    member, case = np.nonzero(np.array(ballot.leads) & is_decided & (answers != RIGHT))
+    labels = table_votes(table).labels if views.has_labels(table) else None
+    decision = answers[member, case].astype(int) - WRONG
+    is_seen = cases[case] < table.n_targets
+    cost, worst = mistake_costs(labels, roster.truth[cases[case]], decision, is_seen, costs)
+    losses = np.full((3, len(roster.truth)), np.nan)
+    losses[:2, cases] = [np.bincount(case, x, len(cases)) / ballot.n_leading for x in (cost, None)]
+    losses[2, cases] = ~is_decided
+    return losses, worst
 
 
 def _is_decided(table: ErrorTable, ballot: Ballot, rule: Any) -> BoolArray:
@@ -201,24 +218,19 @@ def _is_decided(table: ErrorTable, ballot: Ballot, rule: Any) -> BoolArray:
     if not isinstance(rule, str):
         return ballot.is_won_with(checks.whole_number("rule", rule, 1, size))
     if checks.one_of("rule", rule, ("majority", "unanimous", "vote")) == "vote":
-        check_has_answers(table, "rule")
+        check_can_vote(table, "rule")
         return np.ones(len(ballot.most), dtype=bool)
     return ballot.is_won_with(size if rule == "unanimous" else size // 2 + 1)
 
 
-def _sums(
-    clusters: IntArray, paid: FloatArray, is_decided: BoolArray, fee: float, worst: float
-) -> Sums:
-    def benefit_and_break_even(sums: _Totals) -> tuple[FloatArray, FloatArray]:
-        benefit = 1 - (sums.mistake_cost / fee + sums.n_deferred) / sums.n_cases
-        return benefit, sums.mistake_cost / (sums.n_cases - sums.n_deferred)
+def _unseen_size(estimator: Estimator, is_used: BoolArray) -> float:
+    """A sample cannot show that clusters never go wrong as a whole.
 
-    totals = _Totals(*cluster_totals(clusters, [paid, (~is_decided).astype(float)]).T)
-    # A sample cannot show that clusters never go wrong as a whole. So the pseudo-clusters, one all
-    # right and one all wrong, are the size of the cluster that a random case is in.
-    size = np.average(totals.n_cases, weights=totals.n_cases)
-    unseen = _Totals(np.full(2, size), np.array([0, size * worst]), np.zeros(2))
-    return Sums.of(totals, benefit_and_break_even, (unseen, _UNSEEN))
+    So a pseudo-cluster has as many labels as the cluster that a random label is in.
+    """
+    weights = estimator.accounts[0]
+    sizes = np.bincount(estimator.cluster[is_used & weights.is_labelled])
+    return float(sizes @ sizes / sizes.sum() * (weights.typical if estimator.model else 1))
 
 
 def _unseen_notes(

@@ -1,6 +1,5 @@
 """A fitted vote, with the names that let it meet another table of the same readers' answers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,8 +10,8 @@ from corrtom._core.types import FloatArray, IntArray
 from corrtom._tables.labels import Coded, stacked
 from corrtom._tables.votes import Votes
 from corrtom._votes.features import Design
-from corrtom._votes.tally import Candidates
-from corrtom._votes.truth_model import Coefficients, Predictions
+from corrtom._votes.tally import Tally
+from corrtom._votes.truth_model import Coefficients
 
 # The order of a table's rows must not move a probability across a threshold.
 _DECIMALS = 12
@@ -31,14 +30,6 @@ class VoteRule:
     # For the draws in exact ties.
     seed: int
 
-    @classmethod
-    def of(cls, votes: Votes, predictions: Predictions, *, is_team: bool, seed: int) -> "VoteRule":
-        coefficients = predictions.final
-        sources = votes.source.labels
-        return cls(
-            predictions.design, coefficients, votes.labels, sources, presence(votes), is_team, seed
-        )
-
     def recoded(self, votes: Votes) -> Votes:
         """In the codes of the fit, with new labels and sources at the end."""
         answer = _after(self.labels, Coded(votes.answer, votes.labels))
@@ -53,16 +44,14 @@ class VoteRule:
     def choices(self, votes: Votes) -> tuple[IntArray, FloatArray]:
         """Each target's answer, or -1, and its probability; for votes in the codes of the fit."""
         inputs = self.design.inputs(votes)
-        candidates = inputs.candidates
-        chance, probability = likeliest(candidates, self.coefficients.probabilities(inputs))
+        tally = inputs.tally
+        chance, probability = likeliest(tally, self.coefficients.probabilities(inputs))
         rows = np.flatnonzero(chance)
         if chance[rows].min(initial=1) < 1:
-            rows = rows[
-                np.argsort(self._lots(votes, candidates.target[rows], candidates.label[rows]))
-            ]
+            rows = rows[np.argsort(self._lots(votes, tally.target[rows], tally.label[rows]))]
         answer = np.full(votes.n_targets, -1)
         # Of a target's tied labels, the last to be written has the highest lot.
-        answer[candidates.target[rows]] = candidates.label[rows]
+        answer[tally.target[rows]] = tally.label[rows]
         return answer, probability
 
     def _lots(self, votes: Votes, target: IntArray, label: IntArray) -> Hashes:
@@ -74,25 +63,16 @@ class VoteRule:
         return hashed(self.seed, pattern[target], labels[label])
 
 
-def likeliest(candidates: Candidates, probability: FloatArray) -> tuple[FloatArray, FloatArray]:
+def likeliest(tally: Tally, probability: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Each candidate's chance of being the decision, and each target's chance that this is right."""
     probability = probability.round(_DECIMALS)
-    chance = candidates.winning_chances(probability)
-    return chance, candidates.max_by_target(probability * (chance > 0))
+    chance = tally.winning_chances(probability)
+    return chance, tally.max_by_target(probability * (chance > 0))
 
 
 def presence(votes: Votes) -> FloatArray:
     """By source: its answers per target."""
     return np.bincount(votes.source.codes, votes.answer >= 0, len(votes.source)) / votes.n_targets
-
-
-def of_sources(votes: Votes, sources: Sequence[int] | IntArray) -> tuple[Votes, IntArray]:
-    """These sources' answers alone, and the targets that have any."""
-    rows = np.flatnonzero(np.isin(votes.source.codes, sources))
-    kept = np.unique(votes.target.codes[rows])
-    target, source = votes.target.take(rows), votes.source.take(rows)
-    cluster = votes.cluster.take(kept)
-    return Votes(target, source, votes.answer[rows], votes.truth[kept], cluster, votes.labels), kept
 
 
 def _after(known: pd.Index, column: Coded) -> Coded:

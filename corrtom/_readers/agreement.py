@@ -1,7 +1,8 @@
 """What readers' answers show with no truth: how they agree, and the least that they can err."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,23 +14,25 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import (
     counted,
+    estimate_text,
     facts_text,
-    interval,
     label_text,
-    number,
     paragraph,
     percent,
     quoted,
     sample_text,
+    with_interval,
 )
-from corrtom._intervals.resampling import Intervals, Resampling, design_effect, intervals
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.resampling import Resampling, design_effect, intervals, mean_intervals
+from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._readers.leanings import Leaning, leanings
+from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors
-from corrtom._tables.votes import Votes
-from corrtom._votes.answer_counts import AnswerCounts
+from corrtom._tables.remarks import reading_notes
+from corrtom._tables.votes import Votes, table_votes
 from corrtom._votes.rules import Rule
+from corrtom._votes.tally import Tally, table_tally
 
 _ALPHA, _DISAGREEMENT = range(2)
 _SHOWN_MODELS = 10
@@ -73,7 +76,7 @@ class Agreement(Result):
         targets = sample_text(self.n_targets, self.n_clusters)
         if self.n_dropped:
             targets += f" ({self.n_dropped:,} more had too few answers to compare)"
-        sentences = [self._meaning(), self._leaning_meaning(), NOT_ACCURACY]
+        sentences = [self._meaning(), leaning_text(self), NOT_ACCURACY]
         return [
             "Agreement among answers, without their truths",
             facts_text(dict(self._shown().to_numpy()) | {"targets": targets}),
@@ -82,11 +85,10 @@ class Agreement(Result):
 
     def _shown(self) -> pd.DataFrame:
         def share(estimate: float, low: float, high: float) -> str:
-            return f"{percent(estimate)} ({interval(low, high, self.confidence_level, percent)})"
+            return with_interval(estimate, low, high, self.confidence_level, percent)
 
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
         facts = {
-            "Krippendorff's alpha": f"{number(self.estimate)} ({limits})",
+            "Krippendorff's alpha": estimate_text(self),
             "two answers differ": share(
                 self.disagreement, self.disagreement_low, self.disagreement_high
             ),
@@ -101,17 +103,6 @@ class Agreement(Result):
             facts[f"all {self.n} wrong"] = f"at least {percent(self.joint_floor)}"
         return pd.DataFrame(facts.items(), columns=["measure", "value"])
 
-    def _leaning_meaning(self) -> str:
-        """The largest leaning, if any is clear; otherwise nothing."""
-        if self._leaning is None:
-            return ""
-        reader, label, share, others = self._leaning
-        return Conclusion(
-            "agreement.leaning",
-            f"{quoted(reader)} leans toward {quoted(label)}: that is {percent(share)} of its "
-            f"answers, and {percent(others)} of the others' on the same targets.",
-        )
-
     def _meaning(self) -> str:
         if self.conf_low > 0:
             return Conclusion("agreement.above_chance", "Answers agree more than chance would.")
@@ -124,6 +115,18 @@ class Agreement(Result):
         return "These data do not show that answers agree more than chance would."
 
 
+def leaning_text(result: Agreement) -> str:
+    """The largest leaning, if any is clear; otherwise nothing."""
+    if result._leaning is None:
+        return ""
+    reader, label, share, others = result._leaning
+    return Conclusion(
+        "agreement.leaning",
+        f"{quoted(reader)} leans toward {quoted(label)}: that is {percent(share)} of its "
+        f"answers, and {percent(others)} of the others' on the same targets.",
+    )
+
+
 def agreement(
     errors: Any,
     *,
@@ -134,9 +137,11 @@ def agreement(
 ) -> Agreement:
     """How far readers agree, and the floors that this puts under their errors. Needs no truth.
 
-    Krippendorff's alpha for nominal labels is 1 - observed / expected disagreement: 1 if answers
-    always agree and 0 if they agree by chance. The floors score every target against its commonest
-    answer, which is the truth that flatters it most.
+        alpha = 1 - observed / expected
+
+    This is Krippendorff's, for nominal labels. `observed` is the chance that an answer differs from
+    another to the same target, and `expected` that it differs from another to any target. The
+    floors score every target against its commonest answer, which is the kindest truth.
 
     Parameters
     ----------
@@ -171,15 +176,15 @@ def agreement(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     n = checks.whole_number("n", n, 1)
     table = as_errors(errors)
-    votes = Votes.of(table, "agreement")
-    answers = AnswerCounts.of(votes)
-    paired = np.flatnonzero(answers.n_answers > 1)
+    views.check_has_answers(table, "agreement")
+    votes, tally = table_votes(table), table_tally(table)
+    paired = np.flatnonzero(tally.n_answers > 1)
     if not len(paired):
         raise UnsupportedTable(
             "agreement needs targets with two or more answers, and none has. Check that target= "
             "names the thing that several readers judged."
         )
-    limits = intervals(_alpha_sums(answers, paired, votes.cluster), settings)
+    limits = intervals(_alpha_sums(tally, paired, votes.cluster), settings)
     notes = limits.notes
     if math.isnan(limits.estimate[_ALPHA]):
         notes += (undefined("Every answer is the same, so agreement by chance is perfect too."),)
@@ -189,7 +194,7 @@ def agreement(
         disagreement=float(limits.estimate[_DISAGREEMENT]),
         disagreement_low=float(limits.low[_DISAGREEMENT]),
         disagreement_high=float(limits.high[_DISAGREEMENT]),
-        **_floors(answers, n),
+        **_floors(tally, n),
         n=n,
         leanings=frame,
         models=_within_models(votes, settings),
@@ -198,56 +203,37 @@ def agreement(
         n_dropped=votes.n_targets - len(paired),
         n_clusters=limits.n_clusters,
         **settings.fields(),
-        notes=notes,
+        notes=(*notes, *reading_notes(table)),
         _leaning=leaning,
     )
 
 
-class _AlphaTotals(NamedTuple):
-    n_targets: FloatArray
-    n_answers: FloatArray
-    # A target's chance that two answers differ: once, and once for each of its answers.
-    disagreement: FloatArray
-    observed: FloatArray
-    # The chance that each answer differs from one drawn from the whole table.
-    expected: FloatArray
-
-
-def _alpha_sums(answers: AnswerCounts, paired: IntArray, cluster: Coded) -> Sums:
-    shares, clusters = answers.label_shares, cluster.take(paired).codes
-    size, differ = answers.n_answers[paired], answers.disagreement[paired]
-    expected = size - (answers.counts @ shares)[paired]
-    totals = cluster_totals(clusters, [size, differ, size * differ, expected])
+def _alpha_sums(tally: Tally, paired: IntArray, cluster: Coded) -> Sums:
+    shares, clusters = tally.label_shares, cluster.take(paired).codes
+    size, differ = tally.n_answers[paired], tally.disagreement[paired]
+    # The chance that each answer differs from one drawn from the whole table, summed by target.
+    unlike = tally.sum_by_target(tally.n_votes * (1 - shares[tally.label]))[paired]
     chance = 1 - shares @ shares
     without_replacement = size.sum() / (size.sum() - 1)
 
-    def formula(sums: _AlphaTotals) -> list[FloatArray]:
+    def alpha_and_disagreement(t: Totals) -> list[FloatArray]:
+        observed = t.differing / t.answers
         # Linear in the labels' shares, so that thousands of labels need only one column.
-        by_chance = (2 * sums.expected / sums.n_answers - chance) * without_replacement
-        alpha = 1 - sums.observed / sums.n_answers / np.where(by_chance > 1e-12, by_chance, np.nan)
-        return [alpha, sums.disagreement / sums.n_targets]
+        expected = (2 * t.unlike / t.answers - chance) * without_replacement
+        return [1 - observed / np.where(expected > 1e-12, expected, np.nan), t.differ / t.n]
 
     # Half an unseen cluster that agrees on a rare label, and half that does not agree at all.
-    weight, rare = design_effect(clusters, differ), 1 - shares[shares > 0].min()
-    m, apart = size.mean(), np.array([0.0, 1.0])
-    unseen = [np.ones(2), np.full(2, m), apart, m * apart, m * np.array([rare, max(chance, 0.5)])]
-    priors = [(_AlphaTotals(*(weight * x[[row]] for x in unseen)), 0.5) for row in range(2)]
-    return Sums.of(_AlphaTotals(*totals.T), formula, *priors)
+    effect, m = design_effect(clusters, differ), size.mean()
+    agreed = Unseen(effect, answers=m, unlike=m * (1 - shares[shares > 0].min()))
+    split = Unseen(effect, answers=m, differ=1, differing=m, unlike=m * max(chance, 0.5))
+    columns = {"answers": size, "differ": differ, "differing": size * differ, "unlike": unlike}
+    return Sums.by_cluster(clusters, columns, alpha_and_disagreement, agreed, split)
 
 
-def _floors(answers: AnswerCounts, n: int) -> dict[str, Any]:
-    total = answers.n_asked
-    wrong = total - answers.top.astype(np.int64)
-    has_team = total >= n
-    joint = (
-        Rule(n, "all").among(wrong[has_team], total[has_team]).mean() if has_team.any() else np.nan
-    )
+def _floors(tally: Tally, n: int) -> dict[str, Any]:
+    total, wrong = tally.n_asked, tally.n_asked - tally.top
+    joint = Rule(n, "all").among(wrong, total)[total >= n].mean() if total.max() >= n else np.nan
     return {"error_floor": float(np.mean(wrong / total)), "joint_floor": float(joint)}
-
-
-class _MeanTotals(NamedTuple):
-    n_targets: FloatArray
-    total: FloatArray
 
 
 def _within_models(votes: Votes, settings: Resampling) -> pd.DataFrame:
@@ -256,24 +242,16 @@ def _within_models(votes: Votes, settings: Resampling) -> pd.DataFrame:
     if votes.model is not None:
         keys = votes.model.codes.astype(np.int64) * votes.n_targets + votes.target.codes
         unit, keys = pd.factorize(keys, sort=True)
-        answers = AnswerCounts.of(votes, unit)
-        paired = np.flatnonzero(answers.n_answers > 1)
+        cells = Coded(unit, pd.Index(keys))
+        tally = Tally.of(replace(votes, target=cells, truth=np.full(len(cells), -1)))
+        paired = np.flatnonzero(tally.n_answers > 1)
         model, target = np.divmod(keys[paired], votes.n_targets)
         models, starts = np.unique(model, return_index=True)
         parts = np.split(np.arange(len(paired)), starts[1:]) if len(paired) else []
         for name, own in zip(votes.model.labels[models].tolist(), parts, strict=True):
             clusters = votes.cluster.take(target[own]).codes
             with notes_only():
-                limits = _mean(answers.disagreement[paired[own]], clusters, settings)
+                limits = mean_intervals(clusters, tally.disagreement[paired[own]], settings)
             rows.append((name, *limits.fields().values(), len(own)))
     frame = pd.DataFrame(rows, columns=["model", "estimate", "conf_low", "conf_high", "n_targets"])
     return frame.sort_values("estimate", ascending=False, kind="stable", ignore_index=True)
-
-
-def _mean(values: FloatArray, clusters: IntArray, settings: Resampling) -> Intervals:
-    weight = design_effect(clusters, values)
-    unseen = _MeanTotals(np.full(2, weight), np.array([0, weight]))
-    totals = _MeanTotals(*cluster_totals(clusters, [values]).T)
-    return intervals(
-        Sums.of(totals, lambda sums: [sums.total / sums.n_targets], (unseen, 0.5)), settings
-    )

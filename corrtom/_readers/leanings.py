@@ -121,7 +121,7 @@ def group_leanings(table: ErrorTable, group: Coded, tail: float) -> pd.DataFrame
     columns = ["family", "label", "share", "others"]
     if not views.has_labels(table) or len(group) < 2:
         return pd.DataFrame(columns=columns)
-    votes = Votes.of(table, "families")
+    votes = Votes.of(table)
     rows = (votes.answer >= 0) & votes.is_labelled[votes.target.codes]
     answer, target = votes.answer[rows], votes.target.codes[rows]
     cells = _Cells.of(

@@ -4,14 +4,14 @@ import numpy as np
 from scipy import special
 
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.types import BoolArray, FloatArray
+from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted
 from corrtom._intervals.resampling import design_effect
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import Votes
-from corrtom._votes.answer_counts import AnswerCounts
-from corrtom._votes.tally import OTHER, Candidates
+from corrtom._votes.plurality import Scatter, wrong_answers
+from corrtom._votes.tally import OTHER, Tally
 
 _LEVEL = 0.01
 # A few exceptions may be corrections by hand: up to this share of those expected.
@@ -24,13 +24,12 @@ def majority_truth_message(table: ErrorTable) -> Conclusion | None:
     """A warning, if a truth found apart from these readers would overrule them far more often."""
     if not table.n_targets or not views.has_labels(table):
         return None
-    votes = Votes.of(views.of_targets(table, np.ones(table.n_targets, dtype=bool)), "This check")
-    answers = AnswerCounts.of(votes)
-    is_right = votes.answer == votes.truth[votes.target.codes]
-    n_overruled = int(np.sum(np.bincount(votes.target.codes, is_right) < answers.top))
-    if n_overruled > 0.01 * votes.n_targets or not answers.disagreement.any():
+    votes = Votes.of(views.of_targets(table, np.ones(table.n_targets, dtype=bool)))
+    tally = Tally.of(votes, np.array([OTHER]))
+    n_overruled = int(np.sum(tally.n_votes[tally.true_rows(votes)] < tally.top))
+    if n_overruled > 0.01 * votes.n_targets or not tally.disagreement.any():
         return None
-    chance = _chance_overruled(votes, answers, is_right)
+    chance = _chance_overruled(votes, tally)
     expected = chance.sum()
     effect = design_effect(votes.cluster.codes, chance)
     p_value = special.pdtr(n_overruled // effect, expected / effect)
@@ -41,39 +40,31 @@ def majority_truth_message(table: ErrorTable) -> Conclusion | None:
         "truth.repeats_majority",
         f"The truth is the readers' commonest answer on all {but}of the "
         f"{counted(votes.n_targets, 'labelled target')}, though they disagree on "
-        f"{np.count_nonzero(answers.disagreement):,}. If it was made from their vote, it hides every "
+        f"{np.count_nonzero(tally.disagreement):,}. If it was made from their vote, it hides every "
         "mistake that most of them share: error rates are then too low and n_eff too high. Label "
         "some targets without the readers' help.",
     )
 
 
-def _chance_overruled(votes: Votes, answers: AnswerCounts, is_right: BoolArray) -> FloatArray:
+def _chance_overruled(votes: Votes, tally: Tally) -> FloatArray:
     """By target: that its truth is not a commonest answer, for readers as good as these seem.
 
     Readers who err together say less, so their log odds are divided by the design effect.
     """
     is_given, n_labels = votes.answer >= 0, min(len(votes.labels), _MOST_LABELS)
     target, source = votes.target.codes[is_given], votes.source.codes[is_given]
-    is_right = is_right[is_given]
+    is_right = votes.answer[is_given] == votes.truth[target]
     accuracy = ((np.bincount(source, is_right) + 0.5) / (np.bincount(source) + 1))[source]
-    n_right = np.bincount(target, is_right, votes.n_targets).astype(float)
     spread = np.sum(np.bincount(target, is_right - accuracy) ** 2)
     effect = max(spread / np.sum(accuracy * (1 - accuracy)), 1)
-    coincidence = max(_coincidence(answers, n_right), 1 / (n_labels - 1))
+    scatter = Scatter.of(wrong_answers(tally, tally.true_rows(votes)).sum(axis=0), if_unseen=0.0)
+    coincidence = max(scatter.coincidence, 1 / (n_labels - 1))
     weight = (special.logit(accuracy) - np.log(coincidence)) / effect
 
-    candidates = Candidates.of(votes, np.arange(0), has_other=True)
     by_answer = np.zeros(len(is_given))
     by_answer[is_given] = weight
-    scores = candidates.total(by_answer)
-    n_not_given = n_labels - candidates.sum_by_target(1.0 * (candidates.n_votes > 0))
-    scores[candidates.label == OTHER] = np.log(np.maximum(n_not_given, 1e-300))
-    is_top = candidates.n_votes == answers.top[candidates.target]
-    return candidates.sum_by_target(candidates.softmax(scores) * ~is_top)
-
-
-def _coincidence(answers: AnswerCounts, n_right: FloatArray) -> float:
-    """The chance that two wrong answers to a target agree."""
-    n_wrong = answers.n_answers - n_right
-    agreeing = answers.counts.power(2).sum(axis=1) - n_right**2 - n_wrong
-    return float(agreeing.sum() / (np.sum(n_wrong * (n_wrong - 1)) + 1))
+    scores = tally.total(by_answer)
+    n_not_given = n_labels - tally.sum_by_target(1.0 * (tally.n_votes > 0))
+    scores[tally.label == OTHER] = np.log(np.maximum(n_not_given, 1e-300))
+    is_top = tally.n_votes == tally.top[tally.target]
+    return tally.sum_by_target(tally.softmax(scores) * ~is_top)

@@ -4,27 +4,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from corrtom._core.results import Result
 from corrtom._core.types import Seed
-from corrtom._core.wording import facts_text, paragraph, percent, table_text
-from corrtom._intervals.resampling import (
-    Resampling,
-    cluster_notes,
-)
-from corrtom._intervals.shares import Limits, Moments, Rows, corrected_limits, observed_limits
-from corrtom._labelling.corrected import (
-    correction_notes,
-    labels_text,
-    predicted_truths,
-    unseen_size,
-)
-from corrtom._labelling.strata import Bands, label_bands, table_votes
+from corrtom._core.wording import facts_text, interval_column, paragraph, percent, table_text
+from corrtom._intervals.limits import widened
+from corrtom._intervals.resampling import Resampling, cluster_notes
+from corrtom._intervals.shares import Limits, Moments, Rows, observed_limits
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes, labels_text
+from corrtom._labelling.shares import Terms, share_limits
 from corrtom._tables import views
+from corrtom._tables.labels import Coded, stacked
 from corrtom._tables.long import as_errors
-from corrtom._tables.votes import Votes
+from corrtom._tables.votes import table_votes
 from corrtom._votes.tally import OTHER
-from corrtom._votes.truth_model import Predictions
 
 _SHOWN_LABELS = 20
 
@@ -47,12 +42,11 @@ class Prevalence(Result):
 
     def _shown(self) -> pd.DataFrame:
         rows = self.shares.head(_SHOWN_LABELS)
-        limits = zip(rows.conf_low.map(percent), rows.conf_high.map(percent), strict=True)
         return pd.DataFrame(
             {
                 "label": rows.label.astype(object).map(str),
                 "true share": rows.estimate.map(percent),
-                f"{100 * self.confidence_level:g}% interval": [f"{a} to {b}" for a, b in limits],
+                **interval_column(rows, self.confidence_level),
                 "share of answers": rows.answered.map(percent),
             }
         )
@@ -78,7 +72,7 @@ def prevalence(
     """The true share of each label over all targets, such as a pass rate or a win rate.
 
     The readers' answers predict every target's truth, and the labelled targets correct the
-    predictions. Labels may have been placed at random, or by how much the readers agree.
+    predictions. Targets that nobody answered count too.
 
     Parameters
     ----------
@@ -114,59 +108,96 @@ def prevalence(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
     views.labels(table, "prevalence")
-    votes = table_votes(table)
+    votes, estimator = table_votes(table), Estimator.of(table)
     notes = cluster_notes(np.bincount(views.clusters(table).codes).astype(float))
-    if table.n_unlabelled:
-        bands = label_bands(table)
-        limits = _corrected(votes, predicted_truths(table), bands, settings.tail)
-        notes += correction_notes(table, bands)
-    else:
-        rows = Rows(votes.truth, votes.cluster.codes, np.ones(votes.n_targets), len(votes.labels))
-        moments = Moments.over_all(rows, np.bincount(votes.cluster.codes).astype(float))
-        limits = observed_limits(moments, moments.mean, settings.tail)
+    labels, n_labelled, n_all = votes.labels, table.n_targets, votes.n_targets
+    limits = _answered_shares(estimator, settings.tail)
+    if (rest := views.unanswered(table)) is not None:
+        truth = stacked([Coded(votes.truth[:0], labels), rest.truth])
+        limits = _with_unanswered(limits, n_all, truth, rest.cluster, settings.tail)
+        labels, n_all = truth.labels, n_all + len(rest.names)
+        n_labelled += int(np.count_nonzero(~truth.blank))
+        notes += (_unanswered_note(truth),)
     each_answer = 1 / np.bincount(votes.target.codes)[votes.target.codes] / votes.n_targets
-    shares = pd.DataFrame(
-        {
-            "label": votes.labels,
-            "estimate": limits.estimate,
-            "conf_low": limits.low,
-            "conf_high": limits.high,
-            "answered": np.bincount(votes.answer + 1, each_answer, len(votes.labels) + 1)[1:],
-        }
-    )
+    columns = {
+        "label": labels,
+        "estimate": limits.estimate,
+        "conf_low": limits.low,
+        "conf_high": limits.high,
+        "answered": np.bincount(votes.answer + 1, each_answer, len(labels) + 1)[1:],
+    }
+    shares = pd.DataFrame(columns)
     return Prevalence(
         shares=shares.sort_values(["estimate", "answered"], ascending=False, ignore_index=True),
         n_labels=len(shares),
-        n_targets=table.n_targets,
-        n_unlabelled=table.n_unlabelled,
-        n_clusters=len(votes.cluster),
+        n_targets=n_labelled,
+        n_unlabelled=n_all - n_labelled,
+        n_clusters=len(votes.cluster if rest is None else stacked([votes.cluster, rest.cluster])),
         confidence_level=settings.confidence_level,
-        notes=notes,
+        notes=(*notes, *estimator_notes(estimator)),
     )
 
 
-def _corrected(votes: Votes, predictions: Predictions, bands: Bands, tail: float) -> Limits:
-    n_labels, clusters = len(votes.labels), votes.cluster.codes
-    is_named = predictions.candidates.label != OTHER
-    target, label = predictions.candidates.target[is_named], predictions.candidates.label[is_named]
-    probability, labelled = predictions.probability[is_named], np.flatnonzero(bands.is_labelled)
-    # A corrected value is probability + weight * (1 if it is the truth - probability).
-    rows = Rows(
-        np.append(label, votes.truth[labelled]),
-        clusters[np.append(target, labelled)],
-        np.append(probability * (1 - bands.weights[target]), bands.weights[labelled]),
-        n_labels,
+def _answered_shares(estimator: Estimator, tail: float) -> Limits:
+    """A target's value for a label is 1 if that is its truth."""
+    votes, labelled = table_votes(estimator.table), np.arange(estimator.table.n_targets)
+    label, target, predicted, residual = (
+        votes.truth[labelled],
+        labelled,
+        np.zeros(len(labelled)),
+        np.ones(len(labelled)),
     )
-    moments = Moments.over_all(rows, np.bincount(clusters).astype(float))
-    surprise = 1 - predictions.probability[predictions.true_row[labelled]]
-    surprises = Rows(np.zeros_like(labelled), clusters[labelled], surprise, 1)
-    size, n_clusters = unseen_size(surprises, bands.weights[labelled])
-    limits = corrected_limits(moments, size / votes.n_targets, n_clusters, tail)
-
-    guessed = np.bincount(label, probability * bands.is_unknown[target], n_labels) / votes.n_targets
-    low = limits.low - guessed
-    high = limits.high + bands.is_unknown.mean() - guessed
-    seen = np.bincount(votes.truth[labelled], minlength=n_labels) / votes.n_targets
-    estimate = np.maximum(limits.estimate, seen)
+    if estimator.model is not None:
+        tally, chance = estimator.model
+        rows = np.flatnonzero((tally.label != OTHER) & (chance > 0))
+        label, target = np.append(label, tally.label[rows]), np.append(target, tally.target[rows])
+        predicted = np.append(predicted, chance[rows])
+        residual = np.append(residual, -chance[rows] * votes.is_labelled[tally.target[rows]])
+    terms = Terms(label, target, predicted, residual, len(votes.labels), is_over_all=True)
+    estimate, low, high, worth = share_limits(estimator, terms, tail)
+    seen = np.bincount(votes.truth[labelled], minlength=len(votes.labels)) / votes.n_targets
+    estimate = np.maximum(estimate, seen * bool(estimator.model))
     estimate /= estimate.sum()
-    return Limits(estimate, low.clip(0, estimate), high.clip(estimate, 1), limits.worth)
+    return Limits(estimate, np.minimum(low, estimate), np.maximum(high, estimate), worth)
+
+
+def _with_unanswered(
+    answered: Limits, n_answered: int, truth: Coded, cluster: Coded, tail: float
+) -> Limits:
+    """The targets that nobody answered are a stratum of their own, with no answers to predict from."""
+    shares = np.pad(np.array(answered), [(0, 0), (0, len(truth) - len(answered.estimate))])
+    part, is_labelled = len(truth.codes) / (n_answered + len(truth.codes)), ~truth.blank
+    estimate, low, high = (1 - part) * shares[:3]
+    if not is_labelled.any():
+        return Limits(shares[0], low, high + part, shares[3])
+    clusters = cluster.codes[is_labelled]
+    rows = Rows(truth.codes[is_labelled], clusters, np.ones(len(clusters)), len(truth))
+    moments = Moments.over_all(rows, np.bincount(clusters).astype(float))
+    own = observed_limits(moments, moments.mean, tail)
+    # How many go unanswered varies too.
+    mixing = (
+        special.ndtri(tail)
+        * (own.estimate - shares[0])
+        * np.sqrt(part)
+        * (1 - part)
+        / np.sqrt(n_answered)
+    )
+    margins = np.hypot(part * np.array([own.estimate - own.low, own.high - own.estimate]), mixing)
+    low, high = (
+        widened(estimate, low, high, margins[0])[0],
+        widened(estimate, low, high, margins[1])[1],
+    )
+    estimate, low, high = np.clip([estimate, low, high] + part * own.estimate, 0, 1)
+    return Limits(estimate, low, high, shares[3])
+
+
+def _unanswered_note(truth: Coded) -> str:
+    n_labelled = np.count_nonzero(~truth.blank)
+    if not n_labelled:
+        return (
+            "No target without an answer has a label, so the intervals allow for any truths there."
+        )
+    return (
+        f"These shares do include the {len(truth.codes):,} targets that nobody answered, by the "
+        f"{n_labelled:,} of them that are labelled."
+    )

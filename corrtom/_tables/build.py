@@ -70,12 +70,13 @@ def header_names(roles: Mapping[str, list[Hashable]]) -> dict[str, str]:
 def scored(rows: ErrorTable, outcome: Outcome, missing: str, n_blank_cells: int = 0) -> ErrorTable:
     """Drop or fill what is missing from a table of every row given, and set the unlabelled apart."""
     has_truth = np.ones_like(outcome.blank) if outcome.truth is None else ~outcome.truth.blank
+    has_parts = outcome.answer is not None and (outcome.blank.any() or not has_truth.all())
     rows = replace(
         rows,
         _wrong=((outcome.wrong | outcome.blank) & has_truth).astype(np.int8),
         _answer=outcome.answer,
         _truth=outcome.truth,
-        _place=rows._target.codes if has_truth.any() and not has_truth.all() else None,
+        _place=rows._target.codes if has_parts else None,
     )
     is_kept = ~outcome.blank | (missing == "wrong")
     is_scored = is_kept & has_truth
@@ -86,7 +87,8 @@ def scored(rows: ErrorTable, outcome: Outcome, missing: str, n_blank_cells: int 
     if missing == "wrong":
         table, remarks = _filled(table, rows, outcome.blank & has_truth)
     else:
-        table = replace(table, _unlabelled=_unlabelled(rows, is_kept & ~has_truth))
+        unlabelled = _unlabelled(rows, is_kept & ~has_truth)
+        table = replace(table, _unlabelled=unlabelled, _unanswered=_unanswered(rows, is_kept))
         remarks = {NO_ANSWER: int(outcome.blank.sum()) + n_blank_cells}
         remarks |= _by_status(rows, outcome.blank)
     if table.n_targets:
@@ -100,6 +102,13 @@ def _unlabelled(rows: ErrorTable, is_kept: BoolArray) -> ErrorTable | None:
         return None
     table = rows._take(np.flatnonzero(is_kept))
     return replace(table, _truth=None, _wrong=np.zeros_like(table._wrong))
+
+
+def _unanswered(rows: ErrorTable, is_answer: BoolArray) -> ErrorTable | None:
+    if rows._answer is None or is_answer.all():
+        return None
+    has_none = np.bincount(rows._target.codes, is_answer) == 0
+    return rows._take(rows._target.first_rows()[has_none]) if has_none.any() else None
 
 
 def _filled(

@@ -14,6 +14,7 @@ from corrtom._core.wording import label_text, quoted
 from corrtom._tables import views
 from corrtom._tables.columns import find_column, name_list
 from corrtom._tables.long import as_errors
+from corrtom._tables.remarks import reading_notes
 
 
 def by(
@@ -39,6 +40,7 @@ def by(
     Returns
     -------
     A frame: the grouping columns, then the result's. A plain number is in `estimate`.
+    `attrs["notes"]` holds the table's Checks, and what it left out.
 
     Examples
     --------
@@ -66,7 +68,9 @@ def by(
     results = pd.DataFrame(rows) if any(rows) else _no_results(statistic, len(rows), detail)
     # A grouping column may be called like a result's, as "team" is.
     headers = [f"{name}_group" if name in results else name for name in names]
-    return pd.concat([pd.DataFrame(groups, columns=headers), results], axis=1)
+    frame = pd.concat([pd.DataFrame(groups, columns=headers), results], axis=1)
+    frame.attrs["notes"] = reading_notes(table)
+    return frame
 
 
 def _rows(value: object, detail: bool) -> list[dict[str, Any]]:

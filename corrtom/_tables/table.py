@@ -1,7 +1,7 @@
 """The error table: who was wrong on what."""
 
 import inspect
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -36,6 +36,15 @@ class Cells(NamedTuple):
     total: IntArray
 
 
+class LabelDesign(NamedTuple):
+    """The arguments `labelled_by` and `label_chance`, checked."""
+
+    # "random", "answers" or "truth"; or None, if columns say it all.
+    basis: str | None
+    strata: tuple[Hashable, ...]
+    chance: Hashable | None
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ErrorTable:
     """Which readers were wrong on which targets. Immutable; stores only the answers given.
@@ -65,8 +74,17 @@ class ErrorTable:
     _remarks: Mapping[str, int] = field(default_factory=dict)
     # The answers to targets without a truth: a table that has `_answer` and no `_truth`.
     _unlabelled: "ErrorTable | None" = None
-    # Where a table has both parts, the place of each row's target in the input.
+    # A blank row for each target that nobody answered, with its truth if it has one.
+    _unanswered: "ErrorTable | None" = None
+    # Where a table has several parts, the place of each row's target in the input.
     _place: IntArray | None = None
+    # What the user said of how the labelled targets were chosen.
+    _design: LabelDesign | None = None
+    # For a group or a query: the table whose labelling it keeps, and its rows' places there.
+    _whole: "ErrorTable | None" = None
+    _row: IntArray | None = None
+    # Whether it was chosen in a way that no unlabelled target could be, such as by the truth.
+    _is_labelled_only: bool = False
     _doubts: tuple[Doubt, ...] = ()
     # The user's own name for each role, and the names of the files read.
     _headers: Mapping[str, str] = field(default_factory=dict)
@@ -146,6 +164,10 @@ class ErrorTable:
     def _parts(self) -> list["ErrorTable"]:
         return [self] if self._unlabelled is None else [self, self._unlabelled]
 
+    @property
+    def _all_parts(self) -> list["ErrorTable"]:
+        return self._parts if self._unanswered is None else [*self._parts, self._unanswered]
+
     @cached_property
     def _standing_doubts(self) -> list[Doubt]:
         return [doubt for doubt in map(self._recounted, self._doubts) if doubt.n_cases]
@@ -162,24 +184,38 @@ class ErrorTable:
 
     def _where(self, query: Query) -> "ErrorTable":
         # A condition on the truth or the error holds for no unlabelled target.
-        parts = [self] if query.words() & {"truth", "error"} else self._parts
-        keep = query.matches(_rows_of(parts))
-        if not keep.any():
+        parts = [self] if query.words() & {"truth", "error"} else self._all_parts
+        ends = np.cumsum([len(part._wrong) for part in parts])
+        keep = np.split(query.matches(_rows_of(parts)), ends[:-1])
+        if not any(map(np.any, keep[: len(self._parts)])):
             raise InputError(f"No row satisfies the query {query.text!r}.")
-        labelled, rest = map(np.flatnonzero, np.split(keep, [len(self._wrong)]))
-        subset = replace(
-            self._take(labelled),
-            _unlabelled=parts[1]._take(rest) if rest.size else None,
-            _doubts=self._doubts,
-        )
+        subset = replace(self._subset(list(map(np.flatnonzero, keep))), _doubts=self._doubts)
         lost = {"answers": self.n_answers - subset.n_answers} if self.n_targets else {}
         if self._unlabelled is not None:
-            lost["unlabelled answers"] = self._unlabelled.n_answers - rest.size
+            n_kept = sum(part.n_answers for part in subset._parts[1:])
+            lost["unlabelled answers"] = self._unlabelled.n_answers - n_kept
         remarks = dict(self._remarks)
         for noun, count in lost.items():
             remark = f"{noun} {BY_QUERY} {query.text}"
             remarks[remark] = remarks.get(remark, 0) + count
         return replace(subset, _remarks=remarks)
+
+    def _subset(self, rows: Sequence[IntArray]) -> "ErrorTable":
+        """These rows of each of `_all_parts`, or of the labelled part alone."""
+        is_labelled_only = len(rows) < len(self._all_parts) or self._is_labelled_only
+        keeps_whole = self._whole or self._unlabelled or self._design
+
+        def taken(part: ErrorTable, own: IntArray) -> ErrorTable:
+            found = part._take(own)
+            return replace(found, _row=own) if keeps_whole and part._row is None else found
+
+        first, *others = map(taken, self._all_parts, rows)
+        names = [name for name in ("_unlabelled", "_unanswered") if getattr(self, name)]
+        rest: dict[str, Any] = {
+            name: part for name, part in zip(names, others, strict=False) if part.n_targets
+        }
+        whole = (self._whole or self) if keeps_whole else None
+        return replace(first, **rest, _whole=whole, _is_labelled_only=is_labelled_only)
 
     @cached_property
     def _counts(self) -> Counts:

@@ -12,12 +12,13 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core.exceptions import UnsupportedTable
-from corrtom._core.types import BoolArray, IntArray
+from corrtom._core.hashing import Hashes, hashed, hashed_names, signatures
+from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._tables.columns import find_column
 from corrtom._tables.doubts import Doubt
 from corrtom._tables.labels import Coded, combine, encode
 from corrtom._tables.query import Query
-from corrtom._tables.table import Cells, Counts, ErrorTable
+from corrtom._tables.table import Cells, Counts, ErrorTable, LabelDesign
 
 
 class Labels(NamedTuple):
@@ -25,6 +26,14 @@ class Labels(NamedTuple):
 
     answer: Coded
     truth: Coded
+
+
+class Unanswered(NamedTuple):
+    """By target. A truth may be blank."""
+
+    names: pd.Index
+    truth: Coded
+    cluster: Coded
 
 
 class ReaderMatrix(NamedTuple):
@@ -45,6 +54,11 @@ def targets(table: ErrorTable) -> Coded:
 def errors(table: ErrorTable) -> IntArray:
     """Each row's number of wrong answers."""
     return _labelled(table)._wrong
+
+
+def error_rates(table: ErrorTable) -> FloatArray:
+    """Each row's share of wrong answers."""
+    return errors(table) / (1.0 if table._total is None else table._total)
 
 
 def counts(table: ErrorTable) -> Counts:
@@ -72,14 +86,22 @@ def n_unscored_targets(table: ErrorTable) -> int:
     return table._n_unanswered_targets + table.n_unlabelled
 
 
+def unanswered(table: ErrorTable) -> Unanswered | None:
+    """The targets that nobody answered, in a table that has the answers themselves."""
+    if (part := table._unanswered) is None:
+        return None
+    assert part._truth is not None
+    return Unanswered(part._target.labels, part._truth, part._target_clusters)
+
+
 # How it was read
 
 
 def input_order(table: ErrorTable) -> IntArray:
-    """The targets of `Votes`, which has the labelled ones first, in the order of the input."""
+    """The targets of `Votes` and then the unanswered ones, in the order of the input."""
     if table._place is None:
         return np.arange(table.n_targets + table.n_unlabelled)
-    places = [part._place[part._target.first_rows()] for part in table._parts]  # type: ignore[index]
+    places = [part._place[part._target.first_rows()] for part in table._all_parts]  # type: ignore[index]
     return np.argsort(np.concatenate(places))
 
 
@@ -154,6 +176,12 @@ def sources(table: ErrorTable) -> Coded | None:
     return table._reader if table._named else table._model
 
 
+def error_signatures(table: ErrorTable, source: Coded) -> Hashes:
+    """One for each source, to order equals by what they did and not by their names or places."""
+    names = hashed_names(table._target.labels)[table._target.codes]
+    return signatures(source.codes, hashed(names, table._wrong), len(source))
+
+
 def reader_matrix(table: ErrorTable, purpose: str) -> ReaderMatrix:
     reader, target = readers(table, purpose), table._target.codes
     is_complete = counts(table).total == len(reader)
@@ -174,10 +202,17 @@ def has_labels(table: ErrorTable) -> bool:
     return table._answer is not None
 
 
+def check_has_answers(table: ErrorTable, purpose: str, alternative: str = "") -> None:
+    if not has_labels(table):
+        raise UnsupportedTable(
+            f"{purpose} needs the answers themselves, and this table has only right and wrong. "
+            f"Pass answer= and truth= when making it{alternative}."
+        )
+
+
 def labels(table: ErrorTable, purpose: str) -> Labels:
-    if _labelled(table)._answer is None or table._truth is None:
-        raise UnsupportedTable(f"{purpose} needs the answers themselves: pass answer= and truth=.")
-    assert table._answer is not None
+    check_has_answers(_labelled(table), purpose)
+    assert table._answer is not None and table._truth is not None
     return Labels(table._answer, table._truth)
 
 
@@ -214,17 +249,43 @@ def column(table: ErrorTable, name: Any, argument: str) -> Coded:
     return values if isinstance(values, Coded) else encode(pd.Series(values))
 
 
+def column_of_all(table: ErrorTable, name: Hashable) -> pd.Series:
+    """One of `extra_columns`, on the rows of `Votes`."""
+    return pd.concat([part._kept[name] for part in table._parts], ignore_index=True)
+
+
 # Parts of a table
+
+
+def whole(table: ErrorTable) -> ErrorTable:
+    """The table whose labelling this one keeps: itself, unless it is a group or a query."""
+    return table._whole or table
+
+
+def rows_in_whole(table: ErrorTable) -> IntArray:
+    """For a group or a query: each row of its `Votes`, as a row of the whole's."""
+    starts = 0, len(whole(table)._wrong)
+    rows = [start + part._row for start, part in zip(starts, table._parts, strict=False)]  # type: ignore[operator]
+    return np.concatenate(rows)
+
+
+def is_labelled_only(table: ErrorTable) -> bool:
+    """Whether it is a part chosen in a way that no unlabelled target could be."""
+    return table._is_labelled_only
+
+
+def label_design(table: ErrorTable) -> LabelDesign | None:
+    return whole(table)._design
 
 
 def of_rows(table: ErrorTable, rows: IntArray) -> ErrorTable:
     """These rows alone, without any unlabelled target."""
-    return table._take(rows)
+    return table._subset([rows])
 
 
 def of_targets(table: ErrorTable, is_kept: BoolArray) -> ErrorTable:
     """These labelled targets alone."""
-    return table._take(np.flatnonzero(is_kept[table._target.codes]))
+    return table._subset([np.flatnonzero(is_kept[table._target.codes])])
 
 
 def where(table: ErrorTable, query: Query) -> ErrorTable:
@@ -239,16 +300,15 @@ def groups(
     A group has its unlabelled targets too, unless it is defined by the truth or the error.
     """
     names = [find_column(table._column_names(), name, argument) for name in names]
-    labelled = _split(table, names, argument)
-    unlabelled = {}
-    if table._unlabelled is not None and set(names) <= set(table._unlabelled._column_names()):
-        unlabelled = _split(table._unlabelled, names, argument)
+    is_by_outcome = {"truth", "error"} & set(names)
+    parts = [table] if is_by_outcome else table._all_parts
+    splits = [_split(part, names, argument) for part in parts]
     no_rows = np.empty(0, dtype=np.intp)
-    for key in labelled | unlabelled:
-        group = table._take(labelled.get(key, no_rows))
-        if table._unlabelled is not None and key in unlabelled:
-            group = replace(group, _unlabelled=table._unlabelled._take(unlabelled[key]))
-        yield list(key), group
+    # Only a Check that is counted afresh can be said of a group.
+    doubts = tuple(doubt for doubt in table._doubts if doubt.role or doubt.flag)
+    for key in dict.fromkeys(key for rows in splits[: len(table._parts)] for key in rows):
+        group = table._subset([rows.get(key, no_rows) for rows in splits])
+        yield list(key), replace(group, _doubts=doubts)
 
 
 def with_remarks(table: ErrorTable, remarks: Mapping[str, Any]) -> ErrorTable:
@@ -269,16 +329,19 @@ def with_doubts(table: ErrorTable, doubts: Iterable[Doubt]) -> ErrorTable:
 
 
 def with_extra_columns(table: ErrorTable, convert: Any) -> ErrorTable:
-    """The table with `convert` applied to each of the user's columns, in both its parts at once."""
-    whole = pd.concat([part._kept for part in table._parts], ignore_index=True)
-    for name, values in whole.items():
-        whole[name] = convert(values)
-    n_rows = len(table._kept)
-    table = replace(table, _kept=whole.iloc[:n_rows])
-    if table._unlabelled is None:
-        return table
-    rest = whole.iloc[n_rows:].reset_index(drop=True)
-    return replace(table, _unlabelled=replace(table._unlabelled, _kept=rest))
+    """The table with `convert` applied to each of the user's columns, in all its parts at once."""
+    parts = table._all_parts
+    frame = pd.concat([part._kept for part in parts], ignore_index=True)
+    for name, values in frame.items():
+        frame[name] = convert(values)
+    ends = np.cumsum([len(part._kept) for part in parts])
+    first, *others = (
+        replace(part, _kept=frame.iloc[end - len(part._kept) : end].reset_index(drop=True))
+        for part, end in zip(parts, ends, strict=True)
+    )
+    names = [name for name in ("_unlabelled", "_unanswered") if getattr(table, name)]
+    rest: dict[str, Any] = dict(zip(names, others, strict=True))
+    return replace(first, **rest)
 
 
 def _split(table: ErrorTable, names: list[Any], argument: str) -> dict[tuple[Any, ...], IntArray]:

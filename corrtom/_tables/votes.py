@@ -1,14 +1,15 @@
 """Every answer of a table, to labelled and unlabelled targets alike, in one coding of labels."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import BoolArray, IntArray
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, stacked
+from corrtom._tables.per_table import once_per_table
 from corrtom._tables.table import ErrorTable
 
 
@@ -25,18 +26,14 @@ class Votes:
     truth: IntArray
     # By target; the target itself where there are no clusters.
     cluster: Coded
-    # Every answer and truth; the answers come first, so that their codes tell nothing of a truth.
+    # Every answer, and then the other truths: so an answer's code tells nothing of a truth.
     labels: pd.Index
     # By row, where the table has models.
     model: Coded | None = None
 
     @classmethod
-    def of(cls, table: ErrorTable, purpose: str) -> "Votes":
-        if table._answer is None:
-            raise UnsupportedTable(
-                f"{purpose} needs the answers themselves, and this table has only right and "
-                "wrong. Pass answer= when making it."
-            )
+    def of(cls, table: ErrorTable) -> "Votes":
+        views.check_has_answers(table, "This statistic")
         parts = table._parts
         assert table._truth is not None
         truths = table._truth.spread(table._target.first_rows())
@@ -55,6 +52,19 @@ class Votes:
             model=None if table._model is None else _stacked([part._model for part in parts]),
         )
 
+    def of_sources(self, sources: Sequence[int]) -> tuple["Votes", IntArray]:
+        """These sources' answers alone, and the targets that have any."""
+        rows = np.flatnonzero(np.isin(self.source.codes, sources))
+        kept = np.unique(self.target.codes[rows])
+        target, source, cluster = (
+            self.target.take(rows),
+            self.source.take(rows),
+            self.cluster.take(kept),
+        )
+        return Votes(
+            target, source, self.answer[rows], self.truth[kept], cluster, self.labels
+        ), kept
+
     @property
     def n_targets(self) -> int:
         return len(self.truth)
@@ -62,6 +72,11 @@ class Votes:
     @property
     def is_labelled(self) -> BoolArray:
         return self.truth >= 0
+
+
+@once_per_table
+def table_votes(table: ErrorTable) -> Votes:
+    return Votes.of(table)
 
 
 def _stacked(columns: list[Coded | None]) -> Coded:

@@ -10,11 +10,14 @@ import pandas as pd
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, UnsupportedTable, undefined, unreliable
+from corrtom._core.hashing import hashed
 from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, FloatArray, Seed
-from corrtom._core.wording import paragraph, percent, table_text
+from corrtom._core.wording import paragraph, percent, spans, table_text
+from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import Resampling
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -62,7 +65,7 @@ class AccuracyCurve(Result):
                 "readers": rows.n_readers,
                 "error rate": rows.error_rate.map(percent),
                 "team fails": rows.estimate.map(percent),
-                "interval": rows.conf_low.map(percent) + " to " + rows.conf_high.map(percent),
+                "interval": spans(rows.conf_low, rows.conf_high),
                 "if independent": rows.independent.map(percent),
             }
         )
@@ -122,7 +125,7 @@ def accuracy_curve(
     readers, clusters = views.readers(table, "accuracy_curve"), views.clusters(table)
     if len(clusters) < 2:
         raise UnsupportedTable("accuracy_curve needs two clusters: one to rank on, one to score.")
-    is_scored = (settings.rng.permutation(len(clusters)) % 2 == 0)[clusters.codes]
+    is_scored = folds(clusters, 2, settings.rng) == 0
     quantile = _quantiles(table, ~is_scored, settings.rng)
     ranges = _ranges(bands, len(readers))
     members = [(low <= quantile) & (quantile < high) for low, high in ranges]
@@ -133,7 +136,7 @@ def accuracy_curve(
         "baseline": baseline,
         "rng": settings.rng,
     }
-    rows, notes = [], []
+    rows, notes, of_table = [], [], estimator_notes(Estimator.of(table, "ignore"))
     for (low, high), is_member, targets in zip(ranges, members, scored, strict=True):
         name = f"{low:.0%} to {high:.0%}"
         row = {"band": name, "quantile_low": low, "quantile_high": high}
@@ -145,7 +148,7 @@ def accuracy_curve(
         is_used = is_member[readers.codes] & targets[views.targets(table).codes]
         band = views.of_rows(table, np.flatnonzero(is_used))
         result = joint_failure(band, **options, **settings.fields())
-        notes += [f"For the band {name}: {note}" for note in result.notes]
+        notes += [f"For the band {name}: {note}" for note in result.notes if note not in of_table]
         rows.append(row | {measure: getattr(result, measure) for measure in _MEASURES})
     if not has_same_targets:
         message = (
@@ -161,7 +164,7 @@ def accuracy_curve(
         fails=fails,
         baseline=baseline,
         **settings.fields(),
-        notes=(*notes, *selection_notes(table)),
+        notes=(*notes, *of_table),
         _has_same_targets=has_same_targets,
     )
 
@@ -174,7 +177,9 @@ def _quantiles(table: ErrorTable, is_used: BoolArray, rng: np.random.Generator) 
     own, reader, target = views.errors(table)[rows], readers.codes[rows], target[rows]
     excess = own - (wrong[target] - own) / (total[target] - 1)
     n_answers = np.bincount(reader, minlength=len(readers))
-    ranked = rng.permutation(np.flatnonzero(n_answers))  # ties fall at random
+    # Ties fall at random.
+    ranked = np.argsort(hashed(rng.integers(2**63), views.error_signatures(table, readers)))
+    ranked = ranked[n_answers[ranked] > 0]
     mean_excess = np.bincount(reader, excess, len(readers))[ranked] / n_answers[ranked]
     ranked = ranked[np.argsort(-mean_excess.round(12), kind="stable")]
     quantile = np.full(len(readers), np.nan)

@@ -15,7 +15,9 @@ from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
+from corrtom._tables.votes import table_votes
 from corrtom._teams.team_sums import Teams
+from corrtom._votes.tally import table_tally
 
 _SHOWN_TARGETS = 10
 
@@ -103,14 +105,16 @@ def _common_answers(table: ErrorTable, is_blind: BoolArray) -> pd.DataFrame:
         return pd.DataFrame(columns=["truth", "common_answer", "n_common"]).astype(
             {"n_common": "Int64"}
         )
-    answer, truth = views.labels(table, "blind_spots")
-    rows = is_blind[views.targets(table).codes] & (views.errors(table) == 1) & ~answer.blank
-    codes = {"target": views.targets(table), "truth": truth, "answer": answer}
-    counts = pd.DataFrame({name: x.codes[rows] for name, x in codes.items()}).value_counts()
-    top = counts.reset_index(name="n").drop_duplicates("target")
+    votes, tally = table_votes(table), table_tally(table)
+    is_listed = np.append(is_blind, np.zeros(table.n_unlabelled, dtype=bool))[tally.target]
+    rows = np.flatnonzero(
+        is_listed & (tally.n_votes > 0) & (tally.label != votes.truth[tally.target])
+    )
+    rows = rows[np.argsort(-tally.n_votes[rows], kind="stable")]
+    target, first = np.unique(tally.target[rows], return_index=True)
     columns = {
-        "truth": truth.labels[top.truth].astype(object),
-        "common_answer": answer.labels[top.answer].astype(object),
-        "n_common": pd.array(top.n, "Int64"),
+        "truth": votes.labels[votes.truth[target]].astype(object),
+        "common_answer": votes.labels[tally.label[rows[first]]].astype(object),
+        "n_common": pd.array(tally.n_votes[rows[first]], "Int64"),
     }
-    return pd.DataFrame(columns).set_axis(top.target)
+    return pd.DataFrame(columns).set_axis(target)

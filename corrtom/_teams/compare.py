@@ -159,9 +159,9 @@ def compare(
         **settings.fields(),
         notes=(
             *limits.notes,
-            *dict.fromkeys(note for table in tables for note in selection_notes(table)),
             *_undefined_notes(value_a, value_b),
             *_pairing_notes(a.n_targets, n_dropped_targets, has_same_targets),
+            *(note for table in tables for note in selection_notes(table)),
         ),
         _standard_error=limits.standard_error(0),
         _has_same_targets=has_same_targets,

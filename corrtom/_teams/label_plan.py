@@ -9,11 +9,10 @@ import math
 import numpy as np
 from scipy import special
 
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.types import FloatArray
 from corrtom._tables.table import ErrorTable
-from corrtom._tables.votes import Votes
-from corrtom._votes.answer_counts import AnswerCounts
 from corrtom._votes.rules import Rule
+from corrtom._votes.tally import OTHER, Tally, table_tally
 
 # A label's chance of being true goes as a power of its chance of being the next answer. At 1 the
 # truth is like one more reader; at 3 it sides with the majority. The margins are calibrated.
@@ -29,22 +28,23 @@ def labels_for_n_eff(
     It may exceed the table's targets. It is too few for a small panel that is almost never all
     wrong. None if no target has a team of n, or readers never differ, which leaves no clue.
     """
-    answers = AnswerCounts.of(Votes.of(table, "Planning labels"))
-    usable = np.flatnonzero(answers.n_asked >= n)
-    answers = AnswerCounts(answers.counts[usable], answers.n_asked[usable])
-    if n < 2 or not answers.disagreement.any():
+    tally = table_tally(table)
+    usable = tally.n_asked >= n
+    if n < 2 or not tally.disagreement[usable].any():
         return None
     # In a smaller panel, a truth that sides with the majority would leave no team all wrong.
-    powers = (1, 3) if np.median(answers.n_answers) >= 2 * n - 1 else (1,)
-    variance = max(_MARGINS[power] * _variance(answers, n, power) for power in powers)
+    powers = (1, 3) if np.median(tally.n_answers[usable]) >= 2 * n - 1 else (1,)
+    variance = max(_MARGINS[power] * _variance(tally, n, power) for power in powers)
     z = special.ndtri((1 + confidence_level) / 2)
     return _rounded_up(max(variance * (z / precision) ** 2, _FEWEST))
 
 
-def _variance(answers: AnswerCounts, n: int, power: float) -> float:
+def _variance(tally: Tally, n: int, power: float) -> float:
     """That of n_eff from one label, by the delta method."""
-    target, n_right, chance = _guessed_truths(answers, power)
-    total = answers.n_asked[target]
+    rows = tally.n_asked[tally.target] >= n
+    total, n_right = tally.n_asked[tally.target[rows]], tally.n_votes[rows]
+    chance = _guessed_truths(tally, power)[rows]
+    chance /= chance.sum()
     error, failure = 1 - n_right / total, Rule(n, "all").among(total - n_right, total)
     error_rate, joint = chance @ error, chance @ failure
     n_eff = math.log(joint) / math.log(error_rate)
@@ -52,22 +52,16 @@ def _variance(answers: AnswerCounts, n: int, power: float) -> float:
     return float(chance @ influence**2)
 
 
-def _guessed_truths(answers: AnswerCounts, power: float) -> tuple[IntArray, IntArray, FloatArray]:
-    """A row for each label given to a target, and one for the rest: its count, and its chance.
-
-    The next answer is predicted by the Dirichlet law that has the table's level of agreement.
-    """
-    shares, given = answers.label_shares, answers.counts.tocoo()
-    by_chance = 1 - shares @ shares
-    observed = answers.disagreement[answers.n_answers > 1].mean()
-    alpha = np.clip(1 - observed / by_chance, 0.02, 0.999)
+def _guessed_truths(tally: Tally, power: float) -> FloatArray:
+    """By row. The next answer is predicted by the Dirichlet law with the table's agreement."""
+    shares = tally.label_shares
+    observed = tally.disagreement[tally.n_answers > 1].mean()
+    alpha = np.clip(1 - observed / (1 - shares @ shares), 0.02, 0.999)
     prior = shares * (1 - alpha) / alpha
-    n_targets = len(answers.n_asked)
-    rest = np.sum(prior**power) - np.bincount(given.row, prior[given.col] ** power, n_targets)
-    target = np.append(given.row, np.arange(n_targets))
-    odds = np.append((given.data + prior[given.col]) ** power, np.maximum(rest, 0))
-    n_right = np.append(given.data, np.zeros(n_targets)).astype(np.int64)
-    return target, n_right, odds / np.bincount(target, odds)[target] / n_targets
+    odds = (tally.n_votes + prior[tally.label]) ** power
+    rest = np.sum(prior**power) - tally.sum_by_target(prior[tally.label] ** power)
+    odds[tally.label == OTHER] = np.maximum(rest, 0)
+    return odds / np.maximum(tally.sum_by_target(odds), 1e-300)[tally.target]
 
 
 def _rounded_up(count: float) -> int:

@@ -12,14 +12,15 @@ from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import (
     counted,
+    estimate_text,
     facts_text,
-    interval,
     number,
     paragraph,
     percent,
+    with_interval,
 )
 from corrtom._intervals.resampling import Resampling
-from corrtom._labelling.corrected import labels_text
+from corrtom._labelling.notes import labels_text
 from corrtom._tables.long import as_errors
 from corrtom._teams.sampled_readers import sampled_unit
 from corrtom._teams.team_estimates import TeamEstimates, team_estimates
@@ -60,14 +61,6 @@ class _TeamResult(Result):
     def _members(self) -> str:
         return counted(self.n, "different model" if self.team == "mixed" else "reader")
 
-    def _sample(self) -> str:
-        found = self._found
-        n_ignored = found.teams.table.n_unlabelled if found.extended is None else 0
-        text = labels_text(self.n_targets, self.n_unlabelled, self.n_clusters)
-        causes = {"had too few answers": self.n_dropped - n_ignored, "had no truth": n_ignored}
-        left_out = [f"{count:,} more {cause}" for cause, count in causes.items() if count > 0]
-        return f"{text} ({'; '.join(left_out)})" if left_out else text
-
     def _scope(self) -> str:
         unit = sampled_unit(self._found.teams)
         if self.readers == "fixed":
@@ -81,12 +74,22 @@ class _TeamResult(Result):
     def _independent_facts(self) -> dict[str, str]:
         asked, other = self._baselines()
         text = f"{percent(self.independent)} {asked}"
-        if self._baselines_differ():
+        if baselines_differ(self):
             text += f"; {percent(self._other_independent)} {other}"
-        return {"if independent": text, "targets": self._sample(), "readers": self._scope()}
+        return {"if independent": text, "targets": targets_text(self), "readers": self._scope()}
 
-    def _baselines_differ(self) -> bool:
-        return abs(self._other_independent - self.independent) > 0.05 * self.independent
+
+def targets_text(result: _TeamResult) -> str:
+    found = result._found
+    n_ignored = found.teams.table.n_unlabelled if found.corrected is None else 0
+    text = labels_text(result.n_targets, result.n_unlabelled, result.n_clusters)
+    causes = {"had too few answers": result.n_dropped - n_ignored, "had no truth": n_ignored}
+    left_out = [f"{count:,} more {cause}" for cause, count in causes.items() if count > 0]
+    return f"{text} ({'; '.join(left_out)})" if left_out else text
+
+
+def baselines_differ(result: _TeamResult) -> bool:
+    return abs(result._other_independent - result.independent) > 0.05 * result.independent
 
 
 class NEff(_TeamResult):
@@ -100,9 +103,8 @@ class NEff(_TeamResult):
     joint: float
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level)
-        facts = {"n_eff": f"{number(self.estimate)} ({limits})"}
-        if self._baselines_differ() and self.joint > 0 and self._other_independent > 0:
+        facts = {"n_eff": estimate_text(self)}
+        if baselines_differ(self) and self.joint > 0 and self._other_independent > 0:
             other = self.n * math.log(self.joint) / math.log(self._other_independent)
             facts[""] = f"{number(other)} against independent readers {self._baselines()[1]}"
         facts["error rate"] = percent(self.error_rate)
@@ -140,11 +142,11 @@ class JointFailure(_TeamResult):
     ratio_high: float
 
     def _text(self) -> list[str]:
-        level = self.confidence_level
         facts = {
-            "team fails": f"{percent(self.estimate)} "
-            f"({interval(self.conf_low, self.conf_high, level, percent)})",
-            "ratio": f"{number(self.ratio)} ({interval(self.ratio_low, self.ratio_high, level)})",
+            "team fails": estimate_text(self, percent),
+            "ratio": with_interval(
+                self.ratio, self.ratio_low, self.ratio_high, self.confidence_level
+            ),
             "error rate": percent(self.error_rate),
         }
         meaning = f"Such a team fails on {percent(self.estimate)} of targets"
@@ -191,8 +193,9 @@ def n_eff(
         All resample clusters.
     unlabelled
         "ignore": describe the labelled targets. "use": describe all targets, predicting the truth
-        of the unlabelled and correcting by the labelled. That is right when labels were placed by
-        how much readers agree, and tighter when they were placed at random.
+        of the unlabelled and correcting by the labelled. That allows for how the labels were
+        chosen, and is tighter when they are random. A table whose `labelled_by` or `label_chance`
+        says that they are not is always corrected.
     readers
         "fixed": the interval is for these readers on new targets. "sampled": for the population
         that they were drawn from, by a jackknife over readers (over models, for mixed teams and
@@ -283,7 +286,7 @@ def _fields(found: TeamEstimates, settings: Resampling, statistic: int) -> dict[
         "n": teams.rule.n,
         "error_rate": float(found.values[ERROR_RATE]),
         "independent": float(found.values[INDEPENDENT]),
-        "n_targets": found.n_targets,
+        "n_targets": teams.n_targets,
         "n_unlabelled": found.n_unlabelled,
         "n_dropped": teams.n_dropped - found.n_unlabelled,
         "n_clusters": found.limits.n_clusters,

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
+from corrtom._core.hashing import examples, hashed, signatures
 from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._tables.labels import Coded, joint_codes
+from corrtom._tables.labels import joint_codes
 from corrtom._votes.rules import Rule
 
 _SAMPLED_POOLS = 256
@@ -63,6 +63,8 @@ class OwnRates:
     rule: Rule
     # Whether a source can fill several places in one pool, as a model's samples do.
     repeats: bool
+    # By target, where the labelled targets are weighted.
+    weights: FloatArray | None = None
 
     @cached_property
     def answered(self) -> FloatArray:
@@ -72,8 +74,11 @@ class OwnRates:
     @cached_property
     def rates(self) -> FloatArray:
         members = self.members
-        errors = np.bincount(members.source, members.weight * members.error)
-        return np.clip(errors / np.maximum(self.answered, 1e-9), 0, 1)
+        weight = members.weight * (1 if self.weights is None else self.weights[members.target])
+        errors, answered = (
+            np.bincount(members.source, x) for x in (weight * members.error, weight)
+        )
+        return np.clip(errors / np.maximum(answered, 1e-9), 0, 1)
 
     @cached_property
     def failure(self) -> FloatArray:
@@ -86,19 +91,20 @@ class OwnRates:
         source, pool = self._pool_members(np.arange(self._pools.max() + 1))
         return self.rule.unequal(self.rates[source, None], pool)[self._pools, 0]
 
-    def totals(self, clusters: IntArray) -> Any:
-        """A row per cluster."""
+    def columns(self) -> dict[str, Any]:
+        """A block with a row per target."""
         members = self.members
-        cells = (clusters[members.target], members.source)
+        cells = (members.target, members.source)
         by_source = [
             sparse.csc_array((values, cells))[:, self._followed.sources]
             for values in (members.weight * members.error, members.weight)
         ]
-        return sparse.hstack([np.bincount(clusters, self.failure)[:, None], *by_source])
+        return {"own_rates": sparse.hstack([self.failure[:, None], *by_source], format="csr")}
 
-    def pseudo_totals(self, targets: FloatArray, errors: FloatArray) -> FloatArray:
-        """A row per pseudo-cluster with these totals, shared evenly among the sources."""
+    def shared_evenly(self, n_targets: float, errors: FloatArray) -> FloatArray:
+        """A row of that block for each total of errors."""
         share = self.answered[self._followed.sources] / self._n_targets
+        targets = np.full(len(errors), n_targets)
         held = targets * self.failure.mean()
         return np.column_stack([held, np.outer(errors, share), np.outer(targets, share)])
 
@@ -136,15 +142,12 @@ class OwnRates:
     @cached_property
     def _pools(self) -> IntArray:
         """Numbers the targets so that those with the same members share a number."""
-        tags = np.random.default_rng(0).integers(2**63, size=len(self.rates), dtype=np.uint64)
-        signature = np.zeros(self._n_targets, dtype=np.uint64)
-        np.add.at(signature, self.members.target, tags[self.members.source])
-        return joint_codes([signature])
+        marks = hashed(self.members.source)
+        return joint_codes([signatures(self.members.target, marks, self._n_targets)])
 
     def _pool_members(self, pools: IntArray) -> tuple[IntArray, IntArray]:
         """The members of these pools, and the position in `pools` that each belongs to."""
-        examples = Coded(self._pools, pd.RangeIndex(self._pools.max() + 1)).first_rows()[pools]
         position = np.full(self._n_targets, -1)
-        position[examples] = np.arange(len(pools))
+        position[examples(self._pools)[pools]] = np.arange(len(pools))
         of_member = position[self.members.target]
         return self.members.source[of_member >= 0], of_member[of_member >= 0]

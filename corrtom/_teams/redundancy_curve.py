@@ -1,5 +1,6 @@
 """Joint failure by team size."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,22 +9,25 @@ import pandas as pd
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError
+from corrtom._core.hashing import examples
 from corrtom._core.progress import progress
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import interval_column, paragraph, percent, table_text
 from corrtom._intervals.resampling import Resampling
-from corrtom._labelling.strata import selection_notes
-from corrtom._tables import views
+from corrtom._labelling.corrected_intervals import rate_intervals
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._teams import outlook
 from corrtom._teams.extrapolation import curve_of_all_targets, depth_follows_outcomes
 from corrtom._teams.failure_by_size import Curve, Kinds, failures, resampled_curve
-from corrtom._teams.team_estimates import team_estimates
+from corrtom._teams.team_estimates import CorrectedTeams, team_estimates
 from corrtom._teams.team_sums import INDEPENDENT, JOINT, Teams
-from corrtom._votes.plurality import Tally, answer_codes
+from corrtom._votes.plurality import vote_failures
 from corrtom._votes.rules import Rule
+from corrtom._votes.tally import table_tally
 
 MAX_EXTRAPOLATED = 10_000
 _LONGEST_DEFAULT_CURVE = 100
@@ -175,20 +179,20 @@ def redundancy_curve(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng, method)
     checks.one_of("baseline", baseline, ("pooled", "readers"))
-    checks.one_of("unlabelled", unlabelled, ("ignore", "use"))
     table = as_errors(errors)
     sizes = _sizes(table, fails, max_n, team, extrapolate)
-    uses_unlabelled = unlabelled == "use" and table.n_unlabelled > 0
-    is_plain = (team, baseline, method) == ("random", "pooled", "bayes") and not uses_unlabelled
-    kinds = Kinds.of_table(table)
+    estimator, kinds = Estimator.of(table, unlabelled), Kinds.of_table(table)
     if extrapolate:
-        _check_extrapolable(fails, team, baseline, method, uses_unlabelled)
-        rows = _of_all_targets(kinds, fails, sizes, settings)
-    elif is_plain:
+        _check_extrapolable(
+            fails, team, baseline, method, unlabelled == "use" and table.n_unlabelled > 0
+        )
+        estimator, rows = Estimator(table), _of_all_targets(kinds, fails, sizes, settings)
+    elif (team, baseline, method) != ("random", "pooled", "bayes"):
+        rows = _size_by_size(table, fails, sizes, settings, team, baseline, unlabelled)
+    elif estimator.labelling is None:
         rows = _with_shared_weights(table, kinds, fails, sizes, settings)
     else:
-        rows = _size_by_size(table, fails, sizes, settings, team, baseline, unlabelled)
-    notes = (*rows.notes, *(selection_notes(table) if is_plain else ()))
+        rows = _corrected(estimator, fails, sizes, settings)
     is_extrapolated = (sizes > kinds.total.min()) & bool(extrapolate)
     assumptions = outlook.assumptions(table, [kinds], pools_models=len(table.models) > 1)
     columns = {
@@ -208,7 +212,7 @@ def redundancy_curve(
         extrapolate=bool(extrapolate),
         unlabelled=unlabelled,
         n_unlabelled=rows.n_unlabelled,
-        notes=tuple(dict.fromkeys(notes)),
+        notes=(*rows.notes, *estimator_notes(estimator)),
         _assumptions=assumptions if is_extrapolated.any() else "",
         _is_selective=depth_follows_outcomes(kinds),
     )
@@ -276,13 +280,42 @@ def _with_shared_weights(
 
 
 def _votes(table: ErrorTable, sizes: IntArray) -> tuple[Kinds, FloatArray, list[Rule]]:
-    answer, truth = answer_codes(table)
-    tally = Tally.of(views.targets(table).codes, answer)
-    failure = np.nan_to_num(tally.failures(sizes.tolist(), truth), copy=False)
+    scatter = Teams.checked(table, 1, "vote", "random").rule.scatter
+    failure = np.nan_to_num(
+        vote_failures(table_tally(table), Estimator(table).row, sizes), copy=False
+    )
     # Targets whose votes fail alike at every size have the same weighted sum.
     kinds = Kinds.of_table(table, detail=np.round(failure @ np.sqrt(sizes), 12))
-    coincidence = tally.coincidence(truth)
-    return kinds, failure[kinds.examples], [Rule(int(n), "vote", coincidence) for n in sizes]
+    return kinds, failure[kinds.examples], [Rule(int(n), "vote", scatter) for n in sizes]
+
+
+def _corrected(
+    estimator: Estimator, fails: int | str, sizes: IntArray, settings: Resampling
+) -> _Rows:
+    table = estimator.table
+    teams = CorrectedTeams(Teams.checked(table, int(sizes[0]), fails, "random"), estimator)
+    wrong, total = estimator.counts
+    is_usable = total[:, None] >= sizes
+    if fails == "vote":
+        failure = vote_failures(table_tally(table), estimator.row, sizes)
+    else:
+        kinds = Kinds.of(wrong, total, estimator.target)
+        failure = np.where(is_usable, failures(kinds, fails, sizes)[kinds.kind], np.nan)
+    limits = rate_intervals(estimator, failure, settings)
+    # Sizes that are scored on the same targets share an error rate.
+    alike = pd.factorize(is_usable.sum(axis=0))[0]
+    rates = estimator.rate(
+        np.where(is_usable[:, examples(alike)], (wrong / total)[:, None], np.nan)
+    )
+    rules = [replace(teams.rule, n=n) for n in sizes.tolist()]
+    independent = np.array(
+        [rule.independent(x) for rule, x in zip(rules, rates[alike], strict=True)]
+    )
+    n_unlabelled = int(np.count_nonzero(teams.usable[table.n_targets :]))
+    curve = Curve(limits.estimate, limits.low, limits.high)
+    return _Rows(
+        curve, independent, is_usable[: table.n_targets].sum(axis=0), limits.notes, n_unlabelled
+    )
 
 
 def _size_by_size(
@@ -300,7 +333,7 @@ def _size_by_size(
         teams = Teams.checked(table, n, fails, team)
         found = team_estimates(teams, settings, (JOINT,), baseline=baseline, unlabelled=unlabelled)
         rows.append([*found.limits.fields().values(), found.values[INDEPENDENT]])
-        n_targets.append(found.n_targets)
+        n_targets.append(teams.n_targets)
         notes += found.notes
         n_unlabelled = max(n_unlabelled, found.n_unlabelled)
     *curve, independent = np.transpose(rows)

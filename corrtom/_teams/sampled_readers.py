@@ -12,6 +12,7 @@ from scipy import special
 from corrtom._core.exceptions import UnsupportedTable, unreliable
 from corrtom._core.progress import progress
 from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._intervals.limits import student_quantile, widened
 from corrtom._intervals.resampling import Intervals, effective_clusters
 from corrtom._tables import views
 from corrtom._teams.team_sums import ERROR_RATE, INDEPENDENT, JOINT, N_EFF, RATIO, Teams
@@ -40,12 +41,12 @@ def with_sampled_readers(
         ]
     )
     count = max(effective_clusters(np.bincount(group).astype(float)), 2)
-    freedom = np.full(3, count - 1)
+    counts = np.full(3, count)
     # The ratio turns on the spread of the readers' rates too, and its tails are heavier for that.
-    freedom[RATIO] = max(count - 2, 1)
+    counts[RATIO] -= 1
     low, high = limits.low.copy(), limits.high.copy()
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        margins = -special.stdtrit(freedom, tail) * _standard_errors(whole, left_out, baseline)
+        margins = student_quantile(counts, tail) * _standard_errors(whole, left_out, baseline)
         for place, statistic in enumerate(statistics):
             scale, back = (special.logit, special.expit) if statistic == JOINT else (np.log, np.exp)
             fixed = scale([limits.estimate[place], low[place], high[place]])
@@ -60,12 +61,12 @@ def with_sampled_readers(
 
 
 def _groups(teams: Teams) -> IntArray:
-    """Each row's group. Dealing the busiest readers first keeps the groups alike in size."""
+    """Each row's group. Taking the busiest readers first keeps the groups alike in size."""
     table = teams.table
     is_model = sampled_unit(teams) == "model"
     units = views.models(table) if is_model else views.readers(table, "readers='sampled'")
     assert units is not None
-    rank = np.argsort(np.argsort(-np.bincount(units.codes), kind="stable"))
+    rank = np.argsort(np.lexsort([views.error_signatures(table, units), -np.bincount(units.codes)]))
     return (rank % _MAX_GROUPS)[units.codes]
 
 
@@ -108,5 +109,5 @@ def _without(teams: Teams, is_kept: BoolArray) -> Teams:
 def _widened(fixed: FloatArray, margin: float, bias: float) -> FloatArray:
     """Limits that hold whether or not the bias is real, from an estimate and its fixed limits."""
     estimate, low, high = fixed
-    below, above = np.hypot([estimate - low, high - estimate], margin)
-    return np.array([estimate - below - max(bias, 0), estimate + above - min(bias, 0)])
+    low, high = widened(estimate, low, high, margin)
+    return np.array([low - max(bias, 0), high - min(bias, 0)])

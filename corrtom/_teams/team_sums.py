@@ -1,8 +1,8 @@
 """An error table reduced to what redundancy statistics need: a few totals per cluster."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -11,62 +11,42 @@ from corrtom._core.exceptions import UnsupportedTable, unreliable
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import counted, percent
 from corrtom._intervals.resampling import design_effect
-from corrtom._intervals.sums import Sums, cluster_totals
+from corrtom._intervals.sums import Sums, Totals, Unseen
+from corrtom._labelling.estimator import Estimator
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
-from corrtom._tables.per_table import once_per_table
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.own_rates import Members, OwnRates
-from corrtom._votes.plurality import Tally, answer_codes, check_one_answer_per_model
+from corrtom._votes.plurality import Scatter, check_can_vote, vote_failures, wrong_answers
 from corrtom._votes.rules import Rule
+from corrtom._votes.tally import table_tally
 
 # The positions of `team_statistics`.
 JOINT, RATIO, N_EFF, ERROR_RATE, INDEPENDENT = range(5)
 
 _FEW_ANSWERS = 10
+NO_MIXED_VOTE = (
+    "fails='vote' is not offered for team='mixed' when a model has several samples. "
+    "select_team(fails='vote', among='models') scores the votes of particular models, and "
+    "fails='majority' is the vote if wrong samples always agree."
+)
 
 
-class TeamTotals(NamedTuple):
-    """Sums over targets: of 1, of the share of wrong answers, and of a team's chance of failing."""
-
-    targets: FloatArray
-    errors: FloatArray
-    failures: FloatArray
-    # The columns of `OwnRates`; none for the pooled baseline.
-    own_rates: Any
-
-
-def team_statistics(totals: TeamTotals, rule: Rule, own: OwnRates | None) -> list[FloatArray]:
+def team_statistics(totals: Totals, rule: Rule, own: OwnRates | None) -> list[FloatArray]:
     """ratio = joint / independent, and n_eff = n ln(joint) / ln(independent)."""
-    error_rate = totals.errors / totals.targets
-    joint = totals.failures / totals.targets
+    error_rate = totals.errors / totals.n
+    joint = totals.failures / totals.n
     if own is None:
         independent = rule.independent(error_rate)
         # Not from `independent`, since error_rate ** n underflows in large teams.
         log_per_member = np.log(error_rate)
     else:
-        independent = np.where(error_rate > 0, own.independent(totals.own_rates, totals.targets), 0)
+        independent = np.where(error_rate > 0, own.independent(totals.own_rates, totals.n), 0)
         log_per_member = np.log(independent) / rule.n
     is_defined = np.isfinite(log_per_member) & (log_per_member < -1e-14)
     n_eff = np.where(is_defined, np.log(joint) / log_per_member, np.nan)
     ratio = np.where(independent > 0, joint / independent, np.nan)
     return [joint, ratio, n_eff, error_rate, independent]
-
-
-def team_totals(
-    clusters: IntArray, error_rate: FloatArray, failure: FloatArray, own: OwnRates | None
-) -> TeamTotals:
-    """A row per cluster, from each target's values."""
-    targets, errors, failures = cluster_totals(clusters, [error_rate, failure]).T
-    own_rates = np.empty((len(targets), 0)) if own is None else own.totals(clusters)
-    return TeamTotals(targets, errors, failures, own_rates)
-
-
-def pseudo_totals(
-    targets: FloatArray, errors: FloatArray, failures: FloatArray, own: OwnRates | None
-) -> TeamTotals:
-    own_rates = np.empty((len(targets), 0)) if own is None else own.pseudo_totals(targets, errors)
-    return TeamTotals(targets, errors, failures, own_rates)
 
 
 @dataclass(frozen=True)
@@ -97,10 +77,11 @@ class Teams:
                 f"that several {noun}s judged."
             )
         if rule.is_vote:
-            tally, truth = _tally(table)
-            rule = replace(rule, coincidence=tally.coincidence(truth))
-            if is_mixed:
-                check_one_answer_per_model(table)
+            check_can_vote(table)
+            if is_mixed and views.has_copies(table):
+                raise UnsupportedTable(NO_MIXED_VOTE)
+            pairs = wrong_answers(table_tally(table), Estimator(table).row)
+            rule = replace(rule, scatter=Scatter.of(pairs.sum(axis=0)))
         return cls(table, rule, is_mixed, available)
 
     @property
@@ -129,14 +110,14 @@ class Teams:
     def per_target(self) -> tuple[FloatArray, FloatArray]:
         """Each usable target's error rate and chance that a team fails."""
         if self.is_mixed and not self.rule.is_vote:
-            target, _, error, _ = self._own_rates.members
+            target, _, error, _ = self.own_rates.members
             error_rate = np.bincount(target, error) / np.bincount(target)
             return error_rate, self.rule.unequal(error[:, None], target)[:, 0]
         rows = slice(None) if self.usable.all() else self.usable
         wrong, total = (counts[rows] for counts in views.counts(self.table))
         if self.rule.is_vote:
-            tally, truth = _tally(self.table)
-            return wrong / total, tally.failure(self.rule.n, truth)[rows]
+            truths, size = Estimator(self.table).row[rows], np.array([self.rule.n])
+            return wrong / total, vote_failures(table_tally(self.table), truths, size)[:, 0]
         return wrong / total, self.rule.among(wrong, total)
 
     @property
@@ -148,14 +129,10 @@ class Teams:
         """Whether a team can hold several samples of one model, each at the model's rate."""
         return not self.is_mixed and views.has_samples(self.table)
 
-    def own_rates_failure(self) -> FloatArray:
-        """Each target's chance of failure if every member erred independently at its own rate."""
-        return self._own_rates.failure
-
     def baseline_notes(self, baseline: str) -> tuple[str, ...]:
         if baseline == "pooled":
             return ()
-        answered = np.bincount(self._own_rates.members.source)
+        answered = np.bincount(self.own_rates.members.source)
         share = answered[answered < _FEW_ANSWERS].sum() / answered.sum()
         if share < 0.1 or self.n_targets < _FEW_ANSWERS:
             return ()
@@ -170,16 +147,13 @@ class Teams:
     def sums(self, baseline: str, size: float | None = None) -> Sums:
         """`size` is a pseudo-cluster's number of targets; by default the design effect."""
         checks.one_of("baseline", baseline, ("pooled", "readers"))
-        own = self._own_rates if baseline == "readers" else None
-        return Sums.of(
-            team_totals(self.clusters.codes, *self.per_target, own),
-            lambda totals: team_statistics(totals, self.rule, own),
-            *self.priors(own, size),
-        )
+        own = self.own_rates if baseline == "readers" else None
+        errors, failures = self.per_target
+        columns = {"errors": errors, "failures": failures} | (own.columns() if own else {})
+        formula = partial(team_statistics, rule=self.rule, own=own)
+        return Sums.by_cluster(self.clusters.codes, columns, formula, *self.unseen(own, size))
 
-    def priors(
-        self, own: OwnRates | None, size: float | None = None
-    ) -> list[tuple[TeamTotals, float]]:
+    def unseen(self, own: OwnRates | None, size: float | None = None) -> list[Unseen]:
         """Half a cluster all wrong with half all right; and one on which the readers split."""
         error_rate, clusters = self.per_target[0], self.clusters.codes
         size = size or design_effect(clusters, error_rate)
@@ -188,15 +162,14 @@ class Teams:
         n_split = np.count_nonzero(np.bincount(clusters, is_split)) if size > 1 else 0
         split_size = max(1, size / (1 + n_split))
 
-        def at_rates(n_targets: float, *rates: float) -> TeamTotals:
-            targets = np.full(len(rates), float(n_targets))
-            failures = targets * self.rule.independent(np.array(rates))
-            return pseudo_totals(targets, targets * rates, failures, own)
+        def at(*rates: float) -> dict[str, Any]:
+            values = {"errors": rates, "failures": self.rule.independent(np.array(rates))}
+            return values | ({"own_rates": own.shared_evenly(1.0, np.array(rates))} if own else {})
 
-        return [(at_rates(size, 1.0, 0.0), 0.5), (at_rates(split_size, 0.5), 1.0)]
+        return [Unseen(size, **at(1.0, 0.0)), Unseen(split_size, 1.0, **at(0.5))]
 
     @cached_property
-    def _own_rates(self) -> OwnRates:
+    def own_rates(self) -> OwnRates:
         table = self.table
         if self.is_mixed:
             target, source, wrong, total = views.model_cells(table)
@@ -208,10 +181,3 @@ class Teams:
             target, source, error = views.targets(table).codes, sources, views.errors(table)
         members = Members.of(target, source.codes, error, repeats=self.has_repeats)
         return OwnRates(members.on(self.usable), self.rule, self.has_repeats)
-
-
-@once_per_table
-def _tally(table: ErrorTable) -> tuple[Tally, IntArray]:
-    """The labelled targets' votes, and their truths."""
-    answer, truth = answer_codes(table)
-    return Tally.of(views.targets(table).codes, answer), truth

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from corrtom._core.types import FloatArray
-from corrtom._votes.tally import Candidates
+from corrtom._votes.tally import Tally
 
 _MAX_STEPS = 20
 _SETTLED = 1e-3
@@ -57,14 +57,14 @@ class Confusions:
                 break
         return cls(log_chance)
 
-    def scores(self, candidates: Candidates, ballots: Ballots) -> FloatArray:
+    def scores(self, tally: Tally, ballots: Ballots) -> FloatArray:
         """Log likelihoods less the target's mean. An unlisted label gets the target's lowest."""
         n_listed = ballots.n_listed
         listed = ballots.by_label @ self.log_chance.reshape(-1, n_listed)
         listed = np.ascontiguousarray(listed.T)
         listed -= listed.mean(axis=0)
-        scores: FloatArray = listed.min(axis=0)[candidates.target]
-        scores[candidates.start + np.arange(n_listed)[:, None]] = listed
+        scores: FloatArray = listed.min(axis=0)[tally.target]
+        scores[tally.start + np.arange(n_listed)[:, None]] = listed
         return scores
 
     @property
@@ -84,18 +84,18 @@ class Accuracies:
     weights: FloatArray
 
     @classmethod
-    def fitted(cls, candidates: Candidates, ballots: Ballots) -> "Accuracies":
+    def fitted(cls, tally: Tally, ballots: Ballots) -> "Accuracies":
         n_wrong = ballots.n_listed - 1 if ballots.n_listed > 1 else _WRONG_ANSWERS
         given, by_voter = ballots.given, ballots.given.T
-        n_answers = by_voter @ np.ones(len(candidates))
-        belief = candidates.softmax(given @ np.ones(ballots.n_voters))
+        n_answers = by_voter @ np.ones(len(tally))
+        belief = tally.softmax(given @ np.ones(ballots.n_voters))
         for _ in range(_MAX_STEPS):
             right = by_voter @ belief
             average = (right.sum() + 1) / (n_answers.sum() + 2)
             accuracy = (right + 2 * _PSEUDO_ANSWERS * average) / (n_answers + 2 * _PSEUDO_ANSWERS)
             weights = np.log(n_wrong * accuracy / (1 - accuracy))
-            belief, before = candidates.softmax(given @ weights), belief
-            if np.abs(belief - before).sum() < _SETTLED * len(candidates.start):
+            belief, before = tally.softmax(given @ weights), belief
+            if np.abs(belief - before).sum() < _SETTLED * len(tally.start):
                 break
         return cls((weights - weights @ n_answers / max(n_answers.sum(), 1)) * (n_answers > 0))
 

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from corrtom._core.hashing import hashed, signatures
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._tables.votes import Votes
 from corrtom._votes.dawid_skene import Accuracies, Ballots, Confusions
-from corrtom._votes.tally import OTHER, Candidates, places
+from corrtom._votes.tally import FEW_LABELS, OTHER, Tally, places
 
-# Up to this many labels, each is a candidate for every target.
-_FEW_LABELS = 12
-# Beyond, a label has an intercept if it has this share of the answers.
+# Beyond a few labels, one has an intercept if it has this share of the answers.
 _COMMON_SHARE = 0.005
 _MAX_COMMON = 40
 # Readers with the same answers throughout are copies, unless chance could explain it.
@@ -32,7 +31,7 @@ class Overall(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    candidates: Candidates
+    tally: Tally
     ballots: Ballots
     # A row per candidate, and a column per field of `Overall`.
     overall: FloatArray
@@ -50,7 +49,7 @@ class Design:
     has_other: bool
     # By source, and last for a source never seen: its voter, and one over its number of copies.
     voter: IntArray
-    voice: FloatArray
+    weight: FloatArray
     confusions: Confusions | None
     accuracies: Accuracies
     # A share is of this many answers at least, so that a lone answer is not a unanimous panel.
@@ -60,51 +59,53 @@ class Design:
 
     def inputs(self, votes: Votes) -> Inputs:
         """For votes coded as the design's were, with any new labels and sources at the end."""
-        candidates = Candidates.of(votes, self.listed, self.has_other)
-        ballots = _ballots(votes, candidates, self.listed, self.voter, self.voice)
-        overall = _overall(candidates, ballots, self.confusions, self.accuracies, self.quorum)
-        return Inputs(
-            candidates, ballots, overall / self.scale, _kinds(votes, candidates, self.common)
-        )
+        tally = _tally(votes, self.listed, self.has_other)
+        ballots = _ballots(votes, tally, self.listed, self.voter, self.weight)
+        overall = _overall(tally, ballots, self.confusions, self.accuracies, self.quorum)
+        return Inputs(tally, ballots, overall / self.scale, _kinds(votes, tally, self.common))
 
 
 def designed(votes: Votes) -> tuple[Design, Inputs]:
     """The design that suits these votes, and their own inputs."""
     common, listed = _common_labels(votes)
     has_other = len(listed) < max(len(votes.labels), 2)
-    candidates = Candidates.of(votes, listed, has_other)
-    voter, voice = _voters(votes, candidates)
-    ballots = _ballots(votes, candidates, listed, voter, voice)
+    tally = _tally(votes, listed, has_other)
+    voter, weight = _voters(votes, tally)
+    ballots = _ballots(votes, tally, listed, voter, weight)
     confusions = Confusions.fitted(ballots) if len(listed) > 1 else None
-    accuracies = Accuracies.fitted(candidates, ballots)
+    accuracies = Accuracies.fitted(tally, ballots)
     quorum = max(
-        float(np.median(candidates.sum_by_target(ballots.given @ np.ones(ballots.n_voters)))), 1
+        float(np.median(tally.sum_by_target(ballots.given @ np.ones(ballots.n_voters)))), 1
     )
-    overall = _overall(candidates, ballots, confusions, accuracies, quorum)
-    highest = np.array([candidates.max_by_target(column) for column in overall.T])
-    lowest = np.array([-candidates.max_by_target(-column) for column in overall.T])
+    overall = _overall(tally, ballots, confusions, accuracies, quorum)
+    highest = np.array([tally.max_by_target(column) for column in overall.T])
+    lowest = np.array([-tally.max_by_target(-column) for column in overall.T])
     scale = np.maximum(np.sqrt(np.mean((highest - lowest) ** 2, axis=1)), 0.1)
-    design = Design(common, listed, has_other, voter, voice, confusions, accuracies, quorum, scale)
-    return design, Inputs(candidates, ballots, overall / scale, _kinds(votes, candidates, common))
+    design = Design(common, listed, has_other, voter, weight, confusions, accuracies, quorum, scale)
+    return design, Inputs(tally, ballots, overall / scale, _kinds(votes, tally, common))
+
+
+def _tally(votes: Votes, listed: IntArray, has_other: bool) -> Tally:
+    return Tally.of(votes, np.append(listed, OTHER) if has_other else listed)
 
 
 def _common_labels(votes: Votes) -> tuple[IntArray, IntArray]:
     """The labels that are often given; and the same again, if little else is ever given."""
-    if len(votes.labels) <= _FEW_LABELS:
+    if len(votes.labels) <= FEW_LABELS:
         return np.arange(len(votes.labels)), np.arange(len(votes.labels))
     counts = np.bincount(votes.answer + 1, minlength=len(votes.labels) + 1)[1:]
     shares = counts / max(counts.sum(), 1)
-    common = np.argsort(-shares, kind="stable")[:_MAX_COMMON]
-    common = common[shares[common] >= _COMMON_SHARE]
+    # Labels that tie for the last place all go, so that their order cannot matter.
+    first_left_out = np.sort(shares)[::-1][_MAX_COMMON:].max(initial=0)
+    common = np.flatnonzero((shares >= _COMMON_SHARE) & (shares > first_left_out))
     return common, common if shares[common].sum() >= 0.9 else common[:0]
 
 
-def _voters(votes: Votes, candidates: Candidates) -> tuple[IntArray, FloatArray]:
-    """Each source's voter and voice, and last those of a source never seen."""
+def _voters(votes: Votes, tally: Tally) -> tuple[IntArray, FloatArray]:
+    """Each source's voter and weight, and last those of a source never seen."""
     source, n_sources = votes.source.codes, len(votes.source)
-    # Sums of whole numbers are exact, so equal answers give equal totals in any order.
-    marks = np.random.default_rng(0).integers(2**30, size=len(candidates) + 1).astype(float)
-    signature = np.bincount(source, marks[candidates.of_answer], n_sources)
+    marks = hashed(np.arange(len(tally) + 1))
+    signature = signatures(source, marks[tally.of_answer], n_sources)
     _, first, kind = np.unique(signature, return_index=True, return_inverse=True)
     size = np.bincount(kind)[kind]
     n_answers = np.bincount(source, minlength=n_sources)
@@ -114,11 +115,11 @@ def _voters(votes: Votes, candidates: Candidates) -> tuple[IntArray, FloatArray]
 
 
 def _ballots(
-    votes: Votes, candidates: Candidates, listed: IntArray, voter: IntArray, voice: FloatArray
+    votes: Votes, tally: Tally, listed: IntArray, voter: IntArray, weight: FloatArray
 ) -> Ballots:
     source = np.arange(len(votes.source)).clip(max=len(voter) - 1)
     column = voter[source].astype(np.int32).take(votes.source.codes)
-    weight = voice[source].take(votes.source.codes)
+    weight = weight[source].take(votes.source.codes)
     place = places(listed, len(votes.labels)).take(votes.answer)
     n_voters, n_listed = int(voter[-1]) + 1, len(listed)
 
@@ -126,7 +127,7 @@ def _ballots(
         kept = slice(None) if code.min() >= 0 else code >= 0
         return sparse.coo_array((weight[kept], (row[kept], column[kept])), shape=shape)
 
-    given = matrix(candidates.of_answer, column, votes.answer, (len(candidates), n_voters))
+    given = matrix(tally.of_answer, column, votes.answer, (len(tally), n_voters))
     shape = (votes.n_targets, n_voters * n_listed)
     return Ballots(
         given, matrix(votes.target.codes, column * n_listed + place, place, shape), n_listed
@@ -134,21 +135,21 @@ def _ballots(
 
 
 def _overall(
-    candidates: Candidates,
+    tally: Tally,
     ballots: Ballots,
     confusions: Confusions | None,
     accuracies: Accuracies,
     quorum: float,
 ) -> FloatArray:
     n_votes = ballots.given @ np.ones(ballots.n_voters)
-    share = n_votes / np.maximum(candidates.sum_by_target(n_votes), quorum)[candidates.target]
-    confused = 0 * share if confusions is None else confusions.scores(candidates, ballots)
+    share = n_votes / np.maximum(tally.sum_by_target(n_votes), quorum)[tally.target]
+    confused = 0 * share if confusions is None else confusions.scores(tally, ballots)
     return np.array(Overall(share, n_votes, confused, ballots.given @ accuracies.weights)).T
 
 
-def _kinds(votes: Votes, candidates: Candidates, common: IntArray) -> IntArray:
+def _kinds(votes: Votes, tally: Tally, common: IntArray) -> IntArray:
     """The rare labels share an intercept, and OTHER has the last."""
     kind = places(common, len(votes.labels))
     kind[kind < 0] = len(common)
     kind[OTHER] += 1
-    return kind[candidates.label]
+    return kind[tally.label]

@@ -6,12 +6,10 @@ rival is drawn more often. The ways to draw the other n - k answers so are a coe
     product over rivals j of  [sum over i < k of C(c_j, i) x^i  +  t C(c_j, k) x^k],
 
 in which t marks a tie. A tie with r rivals is won with chance 1 / (r + 1), the integral of t^r from
-0 to 1, and Gauss-Legendre quadrature gives that exactly.
+0 to 1, and Gauss-Legendre quadrature gives that exactly. A blank may be drawn, and abstains.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,148 +17,122 @@ import pandas as pd
 from scipy import special
 
 from corrtom._core.exceptions import UnsupportedTable
+from corrtom._core.hashing import examples, hashed, signatures
 from corrtom._core.progress import progress
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
+from corrtom._votes.tally import Tally
 
 # The scaled coefficients reach e^n, which must not overflow.
 MOST_VOTERS = 500
 _BATCH_CELLS = 500_000
+_NEGLIGIBLE = 1e-15
 # The numbers of wrong labels for which the baseline is computed, and between which it interpolates.
 _SPREADS = (*range(1, 11), 12, 16, 24, 32, 64, 256)
 
 
-@dataclass(frozen=True)
-class Tally:
-    """A row for each label given on each target: by target, and the commonest label first.
+def vote_failures(tally: Tally, rows: IntArray, sizes: IntArray) -> FloatArray:
+    """Rows by sizes: the chance that a vote misses the row's label; NaN with too few readers.
 
-    A missing answer that counts as wrong is the label -1. It votes like any other, and is never true.
+    It costs little more than the largest size does, and rows with like counts share the work.
     """
+    failures = np.where(tally.n_asked[tally.target[rows], None] >= sizes, 1.0, np.nan)
+    has_votes = tally.n_votes[rows] > 0
+    if not has_votes.any():
+        return failures
+    rows, target = rows[has_votes], tally.target[rows[has_votes]]
+    voted = np.flatnonzero(tally.n_votes)
+    profile = signatures(tally.target[voted], hashed(tally.n_votes[voted]), len(tally.start))
+    kind = pd.factorize(hashed(profile[target], tally.n_asked[target], tally.n_votes[rows]))[0]
+    rows, target = rows[examples(kind)], target[examples(kind)]
+    n_rows = np.diff(tally.start, append=len(tally))[target]
+    blanks = (tally.n_asked - tally.n_answers.astype(int))[target]
+    losses = np.empty((len(rows), len(sizes)))
+    for batch in progress(_batches(n_rows, int(sizes.max())), "Counting votes"):
+        offsets = np.arange(n_rows[batch].max())
+        places = tally.start[target[batch], None] + offsets
+        is_rival = (offsets < n_rows[batch, None]) & (places != rows[batch, None])
+        rivals = -np.sort(-tally.n_votes.take(places, mode="clip") * is_rival)
+        losses[batch] = _Contests(tally.n_votes[rows[batch]], rivals, blanks[batch]).losses(sizes)
+    failures[has_votes] = losses[kind]
+    return failures
 
-    target: IntArray
-    label: IntArray
-    count: IntArray
+
+def wrong_answers(tally: Tally, rows: IntArray) -> FloatArray:
+    """If each row's label is true, the chances of four events, whose means give a `Scatter`.
+
+    Two readers give one wrong label; two give any wrong labels; one is blank; one is not right.
+    """
+    target, right = tally.target[rows], tally.n_votes[rows]
+    n_asked, wrong = tally.n_asked[target], tally.n_answers[target] - right
+    pairs = np.maximum(n_asked * (n_asked - 1.0), 1)
+    agreeing = tally.agreeing_pairs[target] - right * (right - 1.0)
+    blank = 1 - (wrong + right) / n_asked
+    return np.array([agreeing / pairs, wrong * (wrong - 1) / pairs, blank, 1 - right / n_asked]).T
+
+
+class Scatter(NamedTuple):
+    """How the errors of a vote's baseline fall. By default they all agree, as in "majority"."""
+
+    # The chance that two wrong labels agree, and the share of errors that are blanks.
+    coincidence: float = 1.0
+    blank: float = 0.0
 
     @classmethod
-    def of(cls, target: IntArray, answer: IntArray) -> "Tally":
-        """From a row per answer. Targets are numbered from 0, and each has an answer."""
-        width = int(answer.max()) + 2
-        rows, cells = pd.factorize(target.astype(np.int64) * width + answer + 1)
-        count = np.bincount(rows)
-        order = np.lexsort([-count, cells // width])
-        return cls(cells[order] // width, cells[order] % width - 1, count[order])
-
-    @cached_property
-    def total(self) -> IntArray:
-        """Each target's number of answers."""
-        return np.bincount(self.target, self.count).astype(np.int64)
-
-    def failure(self, n: int, truth: IntArray) -> FloatArray:
-        """Each target's chance that a vote of n is wrong; NaN where it has fewer answers."""
-        return self.failures([n], truth)[:, 0]
-
-    def failures(self, sizes: Sequence[int], truth: IntArray) -> FloatArray:
-        """Targets by sizes, for little more than the cost of the largest size."""
-        rows = np.flatnonzero(self.label == truth[self.target])
-        chances = np.where(self.total[:, None] >= np.asarray(sizes), 1.0, np.nan)
-        chances[self.target[rows]] = self._losses(rows, np.asarray(sizes))
-        return chances
-
-    def failure_if_true(self, n: int) -> FloatArray:
-        """For each row, the chance that the vote misses its label. One that nobody gave has 1."""
-        return self._losses(np.arange(len(self.target)), np.array([n]))[:, 0]
-
-    def coincidence(self, truth: IntArray) -> float:
-        """The chance that two wrong answers to one target agree; 1 if no target has two.
-
-        Each target counts by its chance that two of its readers are both wrong.
-        """
-        count = np.where(self.label == truth[self.target], 0.0, self.count)
-        wrong = np.bincount(self.target, count)
-        pairs = np.maximum(self.total * (self.total - 1.0), 1)
-        agreeing = np.sum(np.bincount(self.target, count * (count - 1)) / pairs)
-        both_wrong = np.sum(wrong * (wrong - 1) / pairs)
-        return float(agreeing / both_wrong) if both_wrong else 1.0
-
-    def _losses(self, rows: IntArray, sizes: IntArray) -> FloatArray:
-        """Rows by sizes. Rows with the same counts, their own and their rivals', share the work."""
-        if not len(rows):
-            return np.empty((0, len(sizes)))
-        first = np.searchsorted(self.target, np.arange(len(self.total)))
-        profile = np.add.reduceat(_scrambled(self.count), first)
-        key = _scrambled(profile)[self.target[rows]] + self.count[rows].astype(np.uint64)
-        kinds, distinct = pd.factorize(key)
-        examples = np.empty(len(distinct), dtype=np.intp)
-        examples[kinds] = rows
-        n_labels = np.bincount(self.target)[self.target[examples]]
-        losses = np.empty((len(examples), len(sizes)))
-        for batch in progress(_batches(n_labels, int(sizes.max())), "Counting votes"):
-            own = examples[batch]
-            places = first[self.target[own], None] + np.arange(n_labels[batch].max())
-            places += places >= own[:, None]
-            is_rival = places < (first[self.target[own]] + n_labels[batch])[:, None]
-            rivals = np.where(is_rival, self.count.take(places, mode="clip"), 0)
-            losses[batch] = _Contests(self.count[own], rivals).losses(sizes)
-        return losses[kinds]
+    def of(cls, means: FloatArray, if_unseen: float = 1.0) -> "Scatter":
+        """`if_unseen` is the coincidence where no target has two wrong labels."""
+        agreeing, both_wrong, blank, not_right = map(float, means)
+        coincidence = min(max(agreeing / both_wrong, 0), 1) if both_wrong > 0 else if_unseen
+        return cls(coincidence, min(max(blank / not_right, 0), 1) if not_right > 0 else 0.0)
 
 
-def answer_codes(table: ErrorTable) -> tuple[IntArray, IntArray]:
-    """Each labelled row's answer and each target's truth. Every right answer has the same code."""
-    check_has_answers(table)
-    answer = views.labels(table, "").answer
-    right = len(answer)
-    return np.where(views.errors(table) == 0, right, answer.codes), np.full(table.n_targets, right)
+def check_can_vote(table: ErrorTable, argument: str = "fails") -> None:
+    alternative = f", or use {argument}='majority', which takes wrong readers to agree"
+    views.check_has_answers(table, f"{argument}='vote'", alternative)
 
 
-def check_has_answers(table: ErrorTable, argument: str = "fails") -> None:
-    if not views.has_labels(table):
-        raise UnsupportedTable(
-            f"{argument}='vote' needs the answers themselves, and this table has only right and wrong. "
-            f"Pass answer= and truth= when making it, or use {argument}='majority', which takes "
-            "wrong readers to agree."
-        )
+@lru_cache(maxsize=1024)
+def failure_by_number_wrong(n: int, scatter: Scatter) -> FloatArray:
+    """The chance that a vote of n is wrong when 0 to n of its members are wrong or blank."""
+    failure = np.zeros(n + 1)
+    for n_blank in range(n + 1):
+        n_errors = np.arange(n_blank, n + 1)
+        chance = special.binom(n_errors, n_blank) * scatter.blank**n_blank
+        chance *= (1 - scatter.blank) ** (n_errors - n_blank)
+        if chance.max() > _NEGLIGIBLE:
+            failure[n_blank:] += chance * _without_blanks(n - n_blank, scatter.coincidence)
+    return failure
 
 
-def check_one_answer_per_model(table: ErrorTable) -> None:
-    """Then a mixed team is a random one. Otherwise its vote would need every team listed."""
-    if views.model_cells(table).total.max() > 1:
-        raise UnsupportedTable(
-            "fails='vote' is not offered for team='mixed' when a model has several samples. "
-            "select_team(fails='vote', among='models') scores the votes of particular models, and "
-            "fails='majority' is the vote if wrong samples always agree."
-        )
-
-
-def failure_by_number_wrong(n: int, coincidence: float) -> FloatArray:
-    """The chance that a vote of n is wrong when 0 to n of its members are.
-
-    The wrong answers fall independently on equally likely labels, so many that two agree with chance
-    `coincidence`. At 1 this is the rule "majority".
-    """
+def _without_blanks(n: int, coincidence: float) -> FloatArray:
+    """Wrong answers fall independently on equally likely labels, so many as give `coincidence`."""
+    if not n:
+        return np.ones(1)
     chances = 1 / np.array([*_SPREADS, np.inf])
     upper = min(int(np.searchsorted(-chances, -coincidence, side="right")), len(_SPREADS))
     share = (coincidence - chances[upper]) / (chances[upper - 1] - chances[upper])
     if share == 1:
-        return _evenly_spread(n, _SPREADS[upper - 1]).copy()
+        return _evenly_spread(n, _SPREADS[upper - 1])
     fewer, more = (_evenly_spread(n, spread) for spread in (*_SPREADS, None)[upper - 1 : upper + 1])
     return share * fewer + (1 - share) * more
 
 
 class _Contests(NamedTuple):
-    """A row for each label's count, and its rivals' counts from the largest down."""
+    """A row for each label's count, and its rivals' counts from the largest down, and the blanks."""
 
     own: IntArray
     rivals: IntArray
+    blanks: IntArray
 
     def losses(self, sizes: IntArray) -> FloatArray:
-        total = self.own + self.rivals.sum(axis=1)
+        total = self.own + self.rivals.sum(axis=1) + self.blanks
         losses = np.where(total[:, None] == sizes, self._with_everyone()[:, None], np.nan)
         is_drawn = total[:, None] > sizes
         rows, columns = is_drawn.any(axis=1), is_drawn.any(axis=0)
         if rows.any():
             part = np.ix_(rows, columns)
-            drawn = _Contests(self.own[rows], self.rivals[rows])._drawn(sizes[columns])
+            drawn = _Contests(*(x[rows] for x in self))._drawn(sizes[columns])
             losses[part] = np.where(is_drawn[part], drawn, losses[part])
         return losses
 
@@ -171,17 +143,21 @@ class _Contests(NamedTuple):
     def _drawn(self, sizes: IntArray) -> FloatArray:
         top = _checked_size(int(sizes.max()))
         rest = self.rivals.sum(axis=1)
-        scale = np.minimum(top / (self.own + rest), 1)
+        total = self.own + rest + self.blanks
+        scale = np.minimum(top / total, 1)
         own_ways, rest_ways = _ways(self.own, scale, top), _ways(rest, scale, top)
         lost = rest_ways.copy()
         # A label drawn more than half the time cannot lose.
         for k in range(1, top // 2 + 1):
-            rows = (self.own >= k) & (self.rivals[:, 0] >= k) & (rest + k >= sizes.min())
+            rows = (
+                (self.own >= k) & (self.rivals[:, 0] >= k) & (total - self.own + k >= sizes.min())
+            )
             if rows.any():
                 every = rest_ways[: top - k + 1, rows]
                 won = _winning_ways(self.rivals[rows], scale[rows], k, top - k)
                 lost[2 * k :, rows] += own_ways[k, rows] * _difference(every, won)[k:]
-        all_ways = _ways(self.own + rest, scale, top)[sizes]
+        lost = _times(lost, _ways(self.blanks, scale, min(top, int(self.blanks.max()))))
+        all_ways = _ways(total, scale, top)[sizes]
         return np.minimum(lost[sizes] / np.where(all_ways > 0, all_ways, np.nan), 1).T
 
 
@@ -271,8 +247,3 @@ def _batches(n_labels: IntArray, top: int) -> list[IntArray]:
     order = np.argsort(n_labels, kind="stable")
     cells = n_labels[order] + top * np.minimum(n_labels[order], top)
     return np.split(order, np.flatnonzero(np.diff(np.cumsum(cells) // _BATCH_CELLS)) + 1)
-
-
-def _scrambled(values: IntArray) -> IntArray:
-    """64-bit hashes, whose sum identifies a set of counts."""
-    return pd.util.hash_array(values.astype(np.uint64))

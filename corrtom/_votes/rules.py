@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +12,15 @@ from scipy import special
 
 from corrtom._core import checks
 from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._votes.plurality import failure_by_number_wrong
+from corrtom._votes.plurality import Scatter, failure_by_number_wrong
 
 _STATE_CELLS = 4_000_000
-# The code of a right answer. Wrong answers share a code when they agree.
-RIGHT = 0
+# Graded answers: those from WRONG up share a code when they agree.
+RIGHT, BLANK, WRONG = range(3)
 
 
 class Ballot(NamedTuple):
-    """The count of a given team's answers, which are an array for each member."""
+    """The count of a given team's answers, which are an array for each member. A blank abstains."""
 
     # For each member, whether no answer is commoner than its own.
     leads: list[BoolArray]
@@ -37,6 +37,9 @@ class Ballot(NamedTuple):
             support[j] = support[j] + agree
         if len(answers) == 1:
             support = [np.ones(answers[0].shape, dtype=np.uint8)]
+        for i, own in enumerate(answers):
+            if (is_blank := own == BLANK).any():
+                support[i] = support[i] * ~is_blank
         most = functools.reduce(np.maximum, support)
         leads = [own == most for own in support]
         return cls(leads, most, count_true(leads))
@@ -63,8 +66,8 @@ class Rule:
 
     n: int
     fails: int | str
-    # For a vote's baselines: the chance that two wrong answers to a target agree.
-    coincidence: float = 1.0
+    # For a vote's baselines.
+    scatter: Scatter = field(default_factory=Scatter)
 
     @classmethod
     def checked(cls, n: int, fails: Any, *, may_vote: bool = False) -> "Rule":
@@ -90,7 +93,7 @@ class Rule:
     def by_number_wrong(self) -> FloatArray:
         """The chance of failure with 0 to n members wrong; for a vote, under its baseline."""
         if self.is_vote:
-            return failure_by_number_wrong(self.n, self.coincidence)
+            return failure_by_number_wrong(self.n, self.scatter)
         return np.mean([np.arange(self.n + 1) >= k for k in self.thresholds], axis=0)
 
     def __str__(self) -> str:

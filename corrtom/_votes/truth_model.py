@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from corrtom._core.hashing import Hashes, hashed, hashed_names, signatures
 from corrtom._core.progress import progress
 from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import design_effect
 from corrtom._tables.votes import Votes
-from corrtom._votes.features import Design, Inputs, Overall, designed
+from corrtom._votes.features import Design, Inputs, Overall
 from corrtom._votes.logit import Choices, Prior, fit_logit
-from corrtom._votes.tally import Candidates, places
+from corrtom._votes.tally import Tally, places
 
 # Limits on the work of a fit. A voter without a weight of its own still has Dawid and Skene's.
 _MAX_TRAINING = 5000
@@ -43,57 +45,55 @@ class Coefficients(NamedTuple):
 
     def probabilities(self, inputs: Inputs, fit_of_target: IntArray | None = None) -> FloatArray:
         """By candidate: under each target's own fit, or else under the first."""
-        candidates, given = inputs.candidates, inputs.ballots.given
+        tally, given = inputs.tally, inputs.ballots.given
         if fit_of_target is None:
             scores = inputs.overall @ self.overall[0] + self.intercept[0].take(inputs.kind)
-            return candidates.softmax(scores + given @ self.voter[0])
-        fit = fit_of_target[candidates.target]
+            return tally.softmax(scores + given @ self.voter[0])
+        fit = fit_of_target[tally.target]
         scores = np.einsum("ij,ij->i", inputs.overall, self.overall.take(fit, axis=0))
         weights = self.voter.take((fit * given.shape[1]).take(given.row) + given.col)
         scores += np.bincount(given.row, given.data * weights, len(scores))
-        return candidates.softmax(scores + self.intercept[fit, inputs.kind])
+        return tally.softmax(scores + self.intercept[fit, inputs.kind])
 
 
 @dataclass(frozen=True)
 class Predictions:
     """Each target's probabilities, from a fit that saw no truth of its cluster."""
 
-    candidates: Candidates
+    tally: Tally
     # By candidate; each target's sum to one.
     probability: FloatArray
-    # By target: the candidate that is its truth, or -1 for an unlabelled one.
-    true_row: IntArray
     # By target.
     fold: IntArray
-    design: Design
-    # The mean of the folds' fits, which is no surer of itself than those that were tested; and
-    # its probabilities, which are not held out.
+    # The mean of the folds' fits, which is no surer of itself than those that were tested.
     final: Coefficients
-    final_probability: FloatArray
 
 
-def predict_truths(votes: Votes, rng: np.random.Generator, n_folds: int = 5) -> Predictions:
-    """Cross-fitted by cluster. With few labels the probabilities are rough, and with none flat."""
-    design, inputs = designed(votes)
-    true_row = inputs.candidates.rows_of(votes.truth)
-    fold = _folds(votes, n_folds, rng)
+def predict_truths(
+    votes: Votes,
+    designed: tuple[Design, Inputs],
+    rng: np.random.Generator,
+    n_folds: int = 5,
+    label_weights: FloatArray | None = None,
+) -> Predictions:
+    """Cross-fitted by cluster. With few labels the probabilities are rough, and with none flat.
+
+    Where labels were chosen by the truth, `label_weights` are the targets that one of each stands for.
+    """
+    design, inputs = designed
+    fold = folds(votes.cluster, n_folds, rng, votes.is_labelled)
     labelled = np.flatnonzero(votes.is_labelled)
-    if len(labelled) > _MAX_TRAINING:
-        labelled = np.sort(rng.choice(labelled, _MAX_TRAINING, replace=False))
-    training = _Training.of(inputs, labelled, true_row, votes.cluster.codes, len(design.common))
+    lots = hashed(rng.integers(2**63), hashed_names(votes.target.labels[labelled]))
+    chosen = np.sort(np.argsort(lots)[:_MAX_TRAINING])
+    labelled = labelled[chosen]
+    training = _Training.of(votes, inputs, labelled, lots[chosen], len(design.common))
     steps = progress(range(n_folds), "Fitting the vote")
     fits = [training.fitted(fold[labelled] != held_out) for held_out in steps]
     coefficients = Coefficients(*map(np.array, zip(*fits, strict=True)))
-    final = coefficients.averaged()
-    return Predictions(
-        candidates=inputs.candidates,
-        probability=coefficients.probabilities(inputs, fold),
-        true_row=true_row,
-        fold=fold,
-        design=design,
-        final=final,
-        final_probability=final.probabilities(inputs),
-    )
+    if label_weights is not None:
+        coefficients.intercept[:, : len(design.common)] += np.log(label_weights[design.common])
+    probability = coefficients.probabilities(inputs, fold)
+    return Predictions(inputs.tally, probability, fold, coefficients.averaged())
 
 
 def reader_weights(design: Design, coefficients: Coefficients) -> FloatArray:
@@ -103,18 +103,7 @@ def reader_weights(design: Design, coefficients: Coefficients) -> FloatArray:
     by_voter = plain + per_unit.accuracies * design.accuracies.weights + coefficients.voter[0]
     if design.confusions is not None:
         by_voter += per_unit.confusions * design.confusions.weights
-    return by_voter[design.voter] * design.voice
-
-
-def _folds(votes: Votes, n_folds: int, rng: np.random.Generator) -> IntArray:
-    """Each target's fold. Clusters are dealt at random, those with a label first."""
-    cluster = votes.cluster.codes
-    has_label = np.bincount(cluster[votes.is_labelled], minlength=len(votes.cluster)) > 0
-    order = rng.permutation(len(has_label))
-    order = order[np.argsort(~has_label[order], kind="stable")]
-    fold = np.empty(len(order), dtype=np.intp)
-    fold[order] = np.arange(len(order)) % n_folds
-    return fold[cluster]
+    return by_voter[design.voter] * design.weight
 
 
 @dataclass(frozen=True)
@@ -132,51 +121,55 @@ class _Training:
 
     @classmethod
     def of(
-        cls, inputs: Inputs, targets: IntArray, true_row: IntArray, cluster: IntArray, n_common: int
+        cls, votes: Votes, inputs: Inputs, targets: IntArray, lots: Hashes, n_common: int
     ) -> "_Training":
-        candidates = inputs.candidates
-        target = places(targets, len(true_row))[candidates.target]
+        tally = inputs.tally
+        true_row = tally.rows_of(targets, votes.truth[targets])
+        target = places(targets, votes.n_targets)[tally.target]
         rows = np.flatnonzero(target >= 0)
-        new_row = places(rows, len(candidates))
+        new_row = places(rows, len(tally))
         given = _rows_of(inputs.ballots.given, new_row, len(rows))
-        weighed = _busiest(given)
+        weighed = _busiest(given, hashed(lots[target[rows]], tally.n_votes[rows]))
         shared = np.hstack([inputs.overall[rows], np.eye(n_common + 2)[inputs.kind[rows]]])
         own = given[:, weighed]
         is_sparse = len(rows) * len(weighed) > max(100_000, 40 * own.nnz)
         features = _beside(sparse.csr_array(shared) if is_sparse else shared, own)
-        start, chosen = new_row[candidates.start[targets]], new_row[true_row[targets]]
+        start, chosen = new_row[tally.start[targets]], new_row[true_row]
         sizes = [len(Overall._fields) - 1, 1, n_common, 2, len(weighed), 1]
         return cls(
             choices=Choices(features, target[rows], start, chosen),
             group=np.repeat([_FREE, _ACCURACIES, _INTERCEPT, _FREE, _VOTER, _LEADER], sizes),
             given=given,
             weighed=weighed,
-            cluster=cluster[targets],
-            accuracy=Overall(*inputs.overall[true_row[targets]].T).share,
+            cluster=votes.cluster.codes[targets],
+            accuracy=Overall(*inputs.overall[true_row].T).share,
         )
 
     def fitted(self, is_used: BoolArray) -> Coefficients:
         """To these targets alone, with one more feature for the leader among them."""
         found, leader = np.zeros(len(self.group)), self._leader(is_used)
         if is_used.any():
-            features = _beside(self.choices.features, self.given[:, leader : leader + 1])
+            features = _beside(
+                self.choices.features, sparse.csc_array((self.given @ leader)[:, None])
+            )
             # Targets that err together are worth fewer.
             worth = 1 / design_effect(self.cluster[is_used], self.accuracy[is_used])
             prior = Prior(self.group, _DEVIATION**2, _STRENGTH)
             weights = np.where(is_used, worth, 0.0)
             found = fit_logit(self.choices._replace(features=features), weights, prior)
-        voters = np.append(self.weighed, leader)
-        overall, intercept, own = np.split(found, [len(Overall._fields), -len(voters)])
-        by_voter = np.bincount(voters, own, self.given.shape[1]).astype(float)
+        overall, intercept, own = np.split(found, [len(Overall._fields), -len(self.weighed) - 1])
+        by_voter = own[-1] * leader
+        by_voter[self.weighed] += own[:-1]
         return Coefficients(overall, intercept, by_voter)
 
-    def _leader(self, is_used: BoolArray) -> int:
-        """The voter who is most clearly above the average accuracy."""
+    def _leader(self, is_used: BoolArray) -> FloatArray:
+        """By voter: 1 for the one most clearly above the average accuracy, shared in a tie."""
         is_truth = np.zeros(len(self.choices.target))
         is_truth[self.choices.chosen] = is_used
         right, answered = (self.given.T @ np.array([is_truth, is_used[self.choices.target]]).T).T
         average = right.sum() / max(answered.sum(), 1)
-        return int(np.argmax((right - average * answered) / np.sqrt(answered + 1)))
+        lead = np.round((right - average * answered) / np.sqrt(answered + 1), 9)
+        return (lead == lead.max()) / np.sum(lead == lead.max())
 
 
 def _rows_of(given: sparse.coo_array, new_row: IntArray, n_rows: int) -> sparse.csc_array:
@@ -186,11 +179,14 @@ def _rows_of(given: sparse.coo_array, new_row: IntArray, n_rows: int) -> sparse.
     return sparse.csc_array(cells, shape=(n_rows, given.shape[1]))
 
 
-def _busiest(given: sparse.csc_array) -> IntArray:
+def _busiest(given: sparse.csc_array, marks: Hashes) -> IntArray:
     """The voters with the most answers, as many as a Hessian can afford."""
     n_answers = given.sum(axis=0).round()
     affordable = int(np.sqrt(_MAX_PRODUCTS / max(given.shape[0], 1)))
-    voters = np.argsort(-n_answers, kind="stable")[: min(affordable, _MAX_WEIGHED)]
+    # Equals are ordered by what they answered, and not by their place in the table.
+    cells = given.tocoo()
+    signature = signatures(cells.col, marks[cells.row], len(n_answers))
+    voters = np.lexsort([signature, -n_answers])[: min(affordable, _MAX_WEIGHED)]
     return voters[n_answers[voters] >= _LEAST_ANSWERS]
 
 

@@ -13,7 +13,7 @@ def answers(tmp_path):
     frame = simulated(np.random.default_rng(0), 120, [0.1, 0.2, 0.3]).frame(np.arange(120) % 2 == 0)
     words = {0: "=1+1", 1: "fine"}
     frame = frame.assign(answer=frame.answer.map(words), truth=frame.truth.map(words))
-    frame.assign(task=frame.target % 4).to_csv(tmp_path / "answers.csv", index=False)
+    frame.assign(task=frame.target // 30).to_csv(tmp_path / "answers.csv", index=False)
     return tmp_path / "answers.csv"
 
 
@@ -35,7 +35,7 @@ def test_a_target_of_two_columns_is_written_as_two(cli, answers):
     cli("vote", answers, "--out", out, "--target", "task", "--target", "target", "--team", 0, 1)
     written = pd.read_csv(out)
     assert list(written.target) == list(range(120))
-    assert written.task.equals(written.target % 4)
+    assert written.task.equals(written.target // 30)
 
 
 def test_an_uncertified_cap_defers_everything_and_exits_with_3(cli, answers):

@@ -57,8 +57,11 @@ def test_selected_labels_are_corrected_for_and_said_beside_the_claim():
     assert worth["conf_low"] < ct.n_eff(whole).estimate < worth["conf_high"]
     with pytest.warns(ct.ReliabilityWarning):
         assert ct.n_eff(part).estimate > worth["conf_high"]
-    assert any("independent ones" in text and "corrected" in text for text in result.findings)
-    assert "unsupported" in found["causes"]
+    assert any(
+        "independent ones" in text and "not like the rest" in text for text in result.findings
+    )
+    assert "unsupported" in found["causes"] and "select_team" in found["panel"]
+    assert "by_label" in found["labels"]
 
 
 def test_with_few_labels_each_section_says_what_its_rates_are_of():
@@ -66,9 +69,7 @@ def test_with_few_labels_each_section_says_what_its_rates_are_of():
     is_kept = frame.comment.isin(frame.comment.unique()[:200])
     text = " ".join(str(report(tables.panel(frame.assign(gold=frame.gold[is_kept])))).split())
     assert "200 labelled comments, 5 judges, 400 unlabelled comments" in text
-    vote, panel = text.partition("A vote of everyone")[2].split("or a panel", 1)
-    assert "200 labelled comments, weighted" in vote
-    assert "200 labelled comments alone" in panel
+    assert "200 labelled comments alone" in text.partition("Why they fail together")[2]
 
 
 def test_with_no_truth_there_is_no_n_eff_and_no_accuracy():

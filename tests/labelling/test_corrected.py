@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import corrtom as ct
-from corrtom._labelling import corrected
+from corrtom._labelling import estimator
+from corrtom._labelling.estimator import Estimator
+from corrtom._teams.team_estimates import CorrectedTeams
 from corrtom._teams.team_sums import Teams
-from corrtom._teams.unlabelled_teams import UnlabelledTeams
 from tests.helpers import one_line, rasch_errors, tiny_tables
 
 QUICK = {"n_resamples": 400, "rng": 0}
@@ -47,7 +48,8 @@ def test_labelling_disputes_misleads_unless_the_rest_are_used(selective):
     truth = ct.n_eff(whole, **QUICK).estimate
     with pytest.warns(ct.ReliabilityWarning, match="not like the rest"):
         ignoring = ct.n_eff(few, **QUICK)
-    using = ct.n_eff(few, **USE)
+    with pytest.warns(ct.ReliabilityWarning, match="Say how they were chosen"):
+        using = ct.n_eff(few, **USE)
     assert ignoring.conf_low > truth
     assert using.conf_low < truth < using.conf_high
     assert abs(using.estimate - truth) < abs(ignoring.estimate - truth) / 2
@@ -57,6 +59,7 @@ def test_labelling_disputes_misleads_unless_the_rest_are_used(selective):
 
 
 @pytest.mark.parametrize("options", [{"fails": "vote"}, {"fails": "any", "baseline": "readers"}])
+@tiny_tables
 def test_other_rules_and_baselines_are_corrected_too(selective, options):
     whole, few = selective
     truth, found = (
@@ -68,6 +71,7 @@ def test_other_rules_and_baselines_are_corrected_too(selective, options):
     assert found.ratio_low < truth.ratio < found.ratio_high
 
 
+@tiny_tables
 def test_accuracy_and_prevalence_are_corrected_too(selective):
     for statistic, key in (ct.accuracy, "reader"), (ct.prevalence, "label"):
         truth, found = (
@@ -78,19 +82,21 @@ def test_accuracy_and_prevalence_are_corrected_too(selective):
 
 
 def test_a_useless_model_is_corrected_to_the_weighted_labels(monkeypatch):
-    fit = corrected.predict_truths
+    fit = estimator.predict_truths
 
-    def coin_tosses(*given):
+    def coin_tosses(*given, **options):
         return replace(fit(*given), probability=np.full(2000, 0.5))
 
-    monkeypatch.setattr(corrected, "predict_truths", coin_tosses)
+    monkeypatch.setattr(estimator, "predict_truths", coin_tosses)
     # The answers are the same on every target, so they say nothing of its truth.
     truth = (np.arange(1000) < 300).astype(int)
     table = table_of(np.tile([0, 0, 0, 1], (1000, 1)), truth, np.arange(1000) % 10 == 0)
     assert ct.joint_failure(table, **USE).estimate == pytest.approx(0.3 * 0.25, abs=0.002)
     shares = ct.tidy(ct.prevalence(table)).iloc[1]
     assert shares.estimate == pytest.approx(0.3, abs=0.01)
-    assert shares.conf_high - shares.conf_low == pytest.approx(4 * 0.5 / math.sqrt(100), rel=0.08)
+    assert shares.conf_high - shares.conf_low == pytest.approx(
+        3.92 * math.sqrt(0.21 / 100), rel=0.08
+    )
 
 
 def test_random_labels_go_further():
@@ -100,6 +106,7 @@ def test_random_labels_go_further():
     assert using == ct.joint_failure(table, n=1, **USE)
 
 
+@tiny_tables
 def test_unanimous_targets_without_a_label_may_have_any_truth():
     answers, truth = panel(600)
     split = is_split(answers)
@@ -158,7 +165,9 @@ def test_floors_and_ceilings_are_those_of_some_truths(answers, kind):
     def teams(truth, is_labelled=True):
         return Teams.checked(table_of(answers, truth, is_labelled, models=models), 2, *kind)
 
-    extended = UnlabelledTeams(teams(np.zeros(4), np.arange(4) == 0))
+    few = teams(np.zeros(4), np.arange(4) == 0)
+    found = Estimator.of(few.table)
+    extended = found.values(CorrectedTeams(few, found).losses.T)
     values = np.array([np.transpose(teams(np.full(4, label)).per_target) for label in range(3)])
     values[:, 0] = values[0, 0]
     assert extended.floor == pytest.approx(values.min(axis=0))
@@ -186,8 +195,10 @@ def test_one_unlabelled_target_changes_little():
 
 
 def test_the_model_is_fitted_once_for_a_table(monkeypatch):
-    fits, fit = [], corrected.predict_truths
-    monkeypatch.setattr(corrected, "predict_truths", lambda *given: fits.append(1) or fit(*given))
+    fits, fit = [], estimator.predict_truths
+    monkeypatch.setattr(
+        estimator, "predict_truths", lambda *given, **_: fits.append(1) or fit(*given)
+    )
     table = table_of(*panel(300), np.arange(300) < 100)
     for statistic in ct.n_eff, ct.joint_failure, ct.accuracy:
         statistic(table, **USE)
@@ -195,9 +206,10 @@ def test_the_model_is_fitted_once_for_a_table(monkeypatch):
     assert len(fits) == 1
 
 
+@tiny_tables
 def test_gold_questions_that_everyone_answered_are_flagged():
     answers, truth = panel(600, np.full(12, -1.5))
     answers = answers.astype(float)
     answers[100:, 3:] = np.nan
-    with pytest.warns(ct.ReliabilityWarning, match="typically has 12.0 answers"):
+    with pytest.warns(ct.ReliabilityWarning, match="500 targets .* number of answers is 3"):
         ct.n_eff(table_of(answers, truth, np.arange(600) < 100), **USE)

@@ -111,7 +111,7 @@ def test_labels_chosen_for_disagreement_are_reweighted():
     panel = drawn(4000, [0.15] * 5)
     is_split = panel.counts().max(axis=1) == 3
     labelled = is_split | at_random(np.random.default_rng(1), panel, 400)
-    with pytest.warns(ct.ReliabilityWarning, match="not like the rest.*reweighted"):
+    with pytest.warns(ct.ReliabilityWarning, match="not like the rest.*labelled_by="):
         vote = fit(panel.table(labelled))
     assert panel.plain_errors()[labelled].mean() > 0.25
     assert vote.estimate == pytest.approx(panel.plain_errors().mean(), abs=0.025)
@@ -139,7 +139,7 @@ def test_unanimous_targets_without_a_label_cannot_be_certified():
     is_split = panel.counts().max(axis=1) < 5
     with pytest.warns(ct.ReliabilityWarning) as caught:
         vote = fit(panel.table(is_split), max_error=0.2)
-    assert "unanimous" in str(caught[1].message) and "Label at least 30" in str(caught[1].message)
+    assert any("unanimous. The estimate guesses" in str(each.message) for each in caught)
     assert vote.conf_high > np.mean(~is_split)
     assert vote.deferred == 1
 

@@ -7,7 +7,7 @@ import pytest
 
 import corrtom as ct
 from corrtom._panels import priced_rules
-from corrtom._panels.candidates import Candidates, default_among
+from corrtom._panels.roster import Roster
 from tests.helpers import one_line
 from tests.panels.test_select_team import QUICK, draws, sampled_table, vote_failure
 
@@ -31,9 +31,9 @@ def test_every_rule_has_its_price_and_error(n_samples, n_labels):
     rng = np.random.default_rng(n_labels)
     answers = rng.integers(1, n_labels, (30, 6)) * (rng.random((30, 6)) < 0.45)
     table, prices = sampled_table(answers, n_samples), rng.random(6 // n_samples)
-    candidates = Candidates.of(table, default_among(table), 5, "frontier", rng)
+    candidates = Roster.of(table, "frontier", most_seats=5).own_cases(np.arange(len(prices)))[0]
     scorer = priced_rules.Scorer.of(candidates, prices, 5, np.array([0]))
-    found = priced_rules.Menu.of(scorer, scorer.sizes()[0], np.ones((1, 1)))
+    found = priced_rules.PricedRules.of(scorer, scorer.sizes()[0], np.ones((1, 1)))
     options = [(kind, tuple(team)) for kind, team in map(found.option, range(len(found.price)))]
     models, choose = range(len(prices)), itertools.combinations_with_replacement
     sizes = (1, 3, 5) if n_labels == 2 else (1, 3, 4, 5)

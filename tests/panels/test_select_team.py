@@ -16,6 +16,7 @@ from corrtom._display.panels import panel_section
 from corrtom._intervals.resampling import Resampling
 from corrtom._panels import search
 from corrtom._panels.halves import Halves
+from corrtom._panels.roster import Roster
 from tests.helpers import one_line, rasch_errors
 from tests.theory.strategies import seeds
 from tests.votes.test_plurality import vote_misses
@@ -44,8 +45,9 @@ def test_exact_search_matches_enumeration(rng, n, fails, has_budget):
     result = ct.select_team(
         errors, fails=fails, n=n, prices=dict(enumerate(prices)), budget=budget, **QUICK
     )
-    assert (result.team, result.exact) == (best, True)
-    assert result.in_sample == pytest.approx(failure(errors, best, fails))
+    assert result.exact and result.team in teams
+    lowest = pytest.approx(failure(errors, best, fails))
+    assert result.in_sample == lowest and failure(errors, result.team, fails) == lowest
 
 
 @settings(max_examples=8)
@@ -240,7 +242,7 @@ def test_a_real_gain_among_equal_readers_is_found():
 
 def test_an_interval_widens_with_the_disagreement_between_halvings():
     options = Resampling.checked(4000, 0.95, 0)
-    halves = Halves.of(np.arange(1000), options.rng)
+    halves = Halves.of(Roster.of(ct.as_errors(np.zeros((1000, 2))), ""), "", options.rng)
     values = np.arange(1000) < np.array([[500, 500], [440, 560]])[..., None]
     limits = halves.intervals(1.0 * values, np.zeros(2, dtype=bool), options)
     sampling = 0.5 / 1000**0.5
@@ -254,12 +256,13 @@ def test_the_summary_gives_names_their_own_rates_and_says_what_it_rests_on():
     section = panel_section(
         ct.as_errors(np.vstack([errors, [[0, *[np.nan] * 9]] * 30])), 3, {"rng": 0}
     )
-    chosen, best = section.data["select_team"], errors[:, errors.mean(axis=0).argmin()]
+    chosen, best = section.data["select_team"], errors[:, 0]
     vote = errors[:, list(chosen.team)].sum(axis=1) > 1
+    # Reader 0 is also right on the 30 targets that it alone answered.
     assert (
-        f"{vote.mean():.1%} wrong against {best.mean():.1%} of the 200 targets, out of 230"
-        in section.finding
+        f"{best.sum() / 230:.1%} wrong against {vote.mean():.1%} on this table" in section.finding
     )
+    assert "rests on the 200 of 230" in " ".join(chosen.notes)
     assert (chosen.n_mended, chosen.n_added) == (np.sum(best > vote), np.sum(vote > best))
 
 

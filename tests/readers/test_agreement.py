@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 import corrtom as ct
+from corrtom._readers.agreement import leaning_text
 from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._teams.label_plan import labels_for_n_eff
 from tests.helpers import one_line, tiny_tables
@@ -81,10 +82,10 @@ def test_a_leaning_is_judged_against_others_on_the_same_targets():
     panel = drawn(400, [0.1] * 4)
     # This reader sees only targets whose truth is 1, which is no leaning.
     panel.answers[panel.truth == 0, 0] = -1
-    assert not agreement_of(panel.answers)._leaning_meaning()
+    assert not leaning_text(agreement_of(panel.answers))
     panel.answers[:150, 3] = 0
     result = agreement_of(panel.answers)
-    assert result._leaning_meaning().startswith("'3' leans toward '0'")
+    assert leaning_text(result).startswith("'3' leans toward '0'")
     row = ct.tidy(result).set_index(["reader", "label"]).loc[3, 0]
     others = np.where(panel.answers[:, :3] < 0, np.nan, panel.answers[:, :3] == 0)
     assert row.share == pytest.approx(np.mean(panel.answers[:, 3] == 0))

@@ -29,7 +29,7 @@ def both(**options):
 
 def spelled(table):
     """Every vote as (target, reader, answer, truth, cluster)."""
-    votes = Votes.of(table, "")
+    votes = Votes.of(table)
     labels = [*votes.labels, None]
     return {
         (
@@ -54,7 +54,7 @@ def test_votes_hold_every_answer_given(rows):
         for reader, answer in (("a", a), ("b", b))
         if answer is not None
     }
-    votes = Votes.of(table, "")
+    votes = Votes.of(table)
     assert len(set(votes.labels)) == len(votes.labels)
     assert len(set(votes.cluster.labels)) == len(votes.cluster)
     is_wrong = votes.answer != votes.truth[votes.target.codes]
@@ -64,15 +64,15 @@ def test_votes_hold_every_answer_given(rows):
 def test_votes_have_models_and_can_be_put_back_in_order():
     options = {"target": "id", "truth": "gold", "models": {"ann": "m", "bo": "n"}}
     table = ct.from_wide(WIDE.iloc[[0, 2, 1]], values="answer", readers=["ann", "bo"], **options)
-    votes = Votes.of(table.query("reader == 'ann'"), "")
+    votes = Votes.of(table.query("reader == 'ann'"))
     order = views.input_order(table.query("reader == 'ann'"))
     assert votes.target.labels[order].tolist() == ["p", "r", "q"]
-    assert list(Votes.of(table, "").model.categorical()) == list("mnmmn")
+    assert list(Votes.of(table).model.categorical()) == list("mnmmn")
 
 
 def test_true_and_one_are_one_label():
     frame = pd.DataFrame({"a": [1, 0, 1], "b": [1, 1, 0], "truth": [True, False, None]})
-    assert len(Votes.of(ct.from_wide(frame, values="answer"), "").labels) == 2
+    assert len(Votes.of(ct.from_wide(frame, values="answer")).labels) == 2
 
 
 def test_an_unlabelled_target_is_not_called_unanswered():

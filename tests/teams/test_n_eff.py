@@ -117,7 +117,8 @@ def test_row_order_and_labels_do_not_matter(errors, seed, baseline):
 @given(error_arrays(readers=(3, 6)))
 def test_counts_give_the_result_of_the_answers(errors):
     counts = ct.from_counts(np.nansum(errors, axis=1), np.sum(~np.isnan(errors), axis=1))
-    assert ct.n_eff(counts, **QUICK) == ct.n_eff(errors, **QUICK)
+    first, second = (replace(ct.n_eff(x, **QUICK), notes=()) for x in (counts, errors))
+    assert first == second
 
 
 def llm_table(data):

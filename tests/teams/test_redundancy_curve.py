@@ -107,7 +107,7 @@ def test_unlabelled_targets_correct_a_curve_labelled_where_readers_disagree():
     table = ct.from_wide(frame, values="answer")
     with pytest.warns(ct.ReliabilityWarning, match="abelled"):
         assert curve(table).conf_low[1] > errors.mean()
-    used = ct.redundancy_curve(table, unlabelled="use", max_n=2, rng=0)
+        used = ct.redundancy_curve(table, unlabelled="use", max_n=2, rng=0)
     assert used.curve.conf_low[0] < errors.mean() < used.curve.conf_high[0]
     assert used.n_unlabelled == table.n_unlabelled
     with pytest.raises(ct.InputError, match="combined with unlabelled='use'"):

@@ -14,11 +14,11 @@ from validation.claims._votes import at_random, simulated
 
 
 def votes_of(panel, labelled=None):
-    return Votes.of(panel.table(labelled), "this test")
+    return Votes.of(panel.table(labelled))
 
 
 def predicted(votes):
-    return predict_truths(votes, np.random.default_rng(0))
+    return predict_truths(votes, designed(votes), np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_array])
@@ -40,7 +40,7 @@ def test_a_clusters_truths_do_not_move_its_own_probabilities():
     is_own = votes.cluster.codes == 3
     before = predicted(votes)
     after = predicted(replace(votes, truth=np.where(is_own, 1 - votes.truth, votes.truth)))
-    own = is_own[before.candidates.target]
+    own = is_own[before.tally.target]
     assert np.array_equal(before.probability[own], after.probability[own])
     assert not np.allclose(before.probability[~own], after.probability[~own])
 
@@ -50,19 +50,19 @@ def test_candidates_account_for_every_answer_and_truth(n_labels):
     panel = simulated(np.random.default_rng(0), 150, [0.3] * 4, n_labels=n_labels, asked=0.7)
     votes = votes_of(panel)
     found = predicted(votes)
-    candidates = found.candidates
+    candidates = found.tally
     assert candidates.sum_by_target(found.probability) == pytest.approx(np.ones(150))
     assert np.array_equal(candidates.label[candidates.of_answer], votes.answer)
     assert np.array_equal(candidates.target[candidates.of_answer], votes.target.codes)
     n_right = (panel.answers == panel.truth[:, None]).sum(axis=1)
-    assert np.array_equal(candidates.n_votes[found.true_row], n_right)
+    assert np.array_equal(candidates.n_votes[candidates.true_rows(votes)], n_right)
 
 
 def test_a_truth_that_nobody_gave_gets_its_share():
     panel = simulated(np.random.default_rng(0), 1000, [0.4] * 3, n_labels=5000)
     found = predicted(votes_of(panel))
     missed = np.mean((panel.answers != panel.truth[:, None]).all(axis=1))
-    other = found.probability[found.candidates.label == OTHER]
+    other = found.probability[found.tally.label == OTHER]
     assert other.mean() == pytest.approx(missed, abs=0.02)
 
 
@@ -78,7 +78,7 @@ def test_a_sparse_crowd_is_weighed_with_few_labels():
     panel = simulated(rng, 2000, np.tile([0.1, 0.8], 50), shared=0, n_labels=8, asked=0.04)
     votes = votes_of(panel)
     found = predicted(replace(votes, truth=np.where(at_random(rng, panel, 60), votes.truth, -1)))
-    answers = found.candidates.label[found.candidates.winning_chances(found.probability) > 0]
+    answers = found.tally.winners(found.probability)
     assert np.mean(answers != votes.truth) < 0.65 * panel.plain_errors().mean()
 
 
@@ -86,5 +86,5 @@ def test_a_lone_answer_is_not_a_unanimous_panel():
     panel = simulated(np.random.default_rng(0), 5, [0] * 9)
     panel.answers[0, 1:] = -1
     _, inputs = designed(votes_of(panel))
-    share = inputs.candidates.max_by_target(Overall(*inputs.overall.T).share)
+    share = inputs.tally.max_by_target(Overall(*inputs.overall.T).share)
     assert share[0] == pytest.approx(share[1] / 9)

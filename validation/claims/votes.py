@@ -10,6 +10,7 @@ import numpy as np
 
 import corrtom as ct
 from corrtom._core.results import meaning
+from corrtom._readers.agreement import leaning_text
 from corrtom._readers.majority_truth import majority_truth_message
 from validation.claims import World, covers, key_of
 from validation.claims._votes import Panel, at_random, digits, simulated
@@ -234,7 +235,7 @@ def agreement_world(name, draw, n_targets, *, false=(), true=(), has_models=Fals
         table = ct.as_errors(frame.assign(model="judge") if has_models else frame)
         result = ct.agreement(table, n_resamples=RESAMPLES, rng=rng)
         alpha, differ = truths()
-        said = [key_of(meaning(result)), key_of(result._leaning_meaning())]
+        said = [key_of(meaning(result)), key_of(leaning_text(result))]
         return {key: key in said for key in (ABOVE, BELOW, LEANING)} | {
             "agreement": covers(result, alpha),
             "agreement.disagreement": result.disagreement_low <= differ <= result.disagreement_high,

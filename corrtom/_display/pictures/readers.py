@@ -18,9 +18,9 @@ from corrtom._display.pictures.marks import (
 )
 from corrtom._display.sections import MOST_ROWS
 from corrtom._panels.fit_vote import FittedVote
+from corrtom._readers.accuracy import Accuracy
 from corrtom._readers.agreement import Agreement
 from corrtom._readers.prevalence import Prevalence
-from corrtom._teams.accuracy import Accuracy
 
 
 def accuracies(result: Accuracy, ax: Any, label: str | None) -> None:

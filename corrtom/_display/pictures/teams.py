@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from corrtom._core.results import tidy
 from corrtom._core.wording import label_text
 from corrtom._display.pictures.marks import (
     COLOURS,
@@ -54,7 +55,7 @@ def passing(result: PassAtK, ax: Any, label: str | None) -> None:
 
 
 def error_by_price(result: Frontier, ax: Any, label: str | None) -> None:
-    rows = result._tidy()
+    rows = tidy(result)
     ax.vlines(rows.price, rows.conf_low, rows.conf_high, color=GREY, linewidth=1)
     for turn, (kind, of_kind) in enumerate(rows.groupby("kind", sort=False)):
         style = {"color": COLOURS[turn], "marker": MARKERS[turn], "linestyle": ""}

@@ -7,26 +7,25 @@ import pandas as pd
 from scipy import special
 
 from corrtom._core.results import Result
-from corrtom._core.types import FloatArray, IntArray, Seed
+from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import (
     counted,
+    estimate_text,
     facts_text,
-    interval,
+    interval_column,
     paragraph,
     percent,
     table_text,
 )
 from corrtom._intervals.resampling import Resampling
-from corrtom._intervals.shares import Limits, Moments, Rows, corrected_limits, observed_limits
-from corrtom._labelling.corrected import labels_text, unseen_size, weights_by_source
-from corrtom._labelling.strata import label_bands, table_votes
+from corrtom._intervals.shares import Limits
+from corrtom._labelling.corrected_intervals import rate_intervals
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes, labels_text
+from corrtom._labelling.shares import answer_errors, share_limits
 from corrtom._tables import views
-from corrtom._tables.labels import joint_codes
 from corrtom._tables.long import as_errors
-from corrtom._tables.table import ErrorTable
-from corrtom._teams.team_estimates import team_estimates
-from corrtom._teams.team_sums import JOINT, Teams
-from corrtom._teams.unlabelled_teams import outcomes
+from corrtom._tables.votes import table_votes
 
 _SHOWN_AT_EACH_END = 10
 # How many targets' worth the readers' common accuracy may be; the data weigh these.
@@ -62,12 +61,11 @@ class Accuracy(Result):
         rows = self.readers
         if len(rows) > 2 * _SHOWN_AT_EACH_END:
             rows = pd.concat([rows.head(_SHOWN_AT_EACH_END), rows.tail(_SHOWN_AT_EACH_END)])
-        limits = zip(rows.conf_low.map(percent), rows.conf_high.map(percent), strict=True)
         return pd.DataFrame(
             {
                 self.by: rows.reader,
                 "accuracy": rows.estimate.map(percent),
-                f"{100 * self.confidence_level:g}% interval": [f"{a} to {b}" for a, b in limits],
+                **interval_column(rows, self.confidence_level),
                 "shrunk": rows.shrunk.map(percent),
                 "labelled": rows.n_targets.map("{:,}".format),
             }
@@ -86,9 +84,8 @@ class Accuracy(Result):
         return text
 
     def _text(self) -> list[str]:
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level, percent)
         facts = {
-            "overall": f"{percent(self.estimate)} ({limits})",
+            "overall": estimate_text(self, percent),
             "targets": labels_text(self.n_targets, self.n_unlabelled, self.n_clusters),
             "readers": f"held fixed: the intervals are for these {self.by}s on new targets",
         }
@@ -144,22 +141,23 @@ def accuracy(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
-    singles = Teams.checked(table, 1, "all", "random")
-    found = team_estimates(singles, settings, (JOINT,), unlabelled=unlabelled)
-    readers = reader_accuracies(table, found.n_unlabelled > 0, settings.tail)
+    estimator = Estimator.of(table, unlabelled)
+    wrong, total = estimator.counts
+    limits = rate_intervals(estimator, (wrong / total)[:, None], settings)
+    readers = _reader_accuracies(estimator, settings.tail)
     return Accuracy(
-        estimate=1 - float(found.limits.estimate[0]),
-        conf_low=1 - float(found.limits.high[0]),
-        conf_high=1 - float(found.limits.low[0]),
+        estimate=1 - float(limits.estimate[0]),
+        conf_low=1 - float(limits.high[0]),
+        conf_high=1 - float(limits.low[0]),
         readers=readers,
         n_readers=len(readers),
-        by="model" if views.has_samples(table) else "reader",
-        n_targets=found.n_targets,
-        n_unlabelled=found.n_unlabelled,
-        n_clusters=found.limits.n_clusters,
+        by="reader" if views.has_named_readers(table) or not len(readers) else "model",
+        n_targets=table.n_targets,
+        n_unlabelled=estimator.n_targets - table.n_targets,
+        n_clusters=limits.n_clusters,
         unlabelled=unlabelled,
         **settings.fields(),
-        notes=found.notes,
+        notes=(*limits.notes, *estimator_notes(estimator)),
     )
 
 
@@ -176,81 +174,23 @@ def shrunk(estimate: FloatArray, worth: FloatArray) -> FloatArray:
     return chances @ (centre + trust * (estimate - centre))
 
 
-def reader_accuracies(table: ErrorTable, is_corrected: bool, tail: float) -> pd.DataFrame:
-    sources = views.sources(table)
-    if sources is None:
-        names = pd.Index([])
-        limits, n_targets = Limits(*np.empty((4, 0))), np.empty(0)
-    elif is_corrected:
-        names = table_votes(table).source.labels
-        limits, n_targets = _corrected(table, tail)
-    else:
-        names = sources.labels
-        target, source, (right,) = _by_target(
-            table, views.targets(table).codes, sources.codes, 1 - views.errors(table).astype(float)
-        )
-        rows = Rows(source, views.clusters(table).codes[target], right, len(names))
-        limits, n_targets = _observed(rows, Moments.of(rows), tail), rows.total()
-    frame = pd.DataFrame(
-        {
-            "reader": names,
-            "estimate": limits.estimate,
-            "conf_low": limits.low,
-            "conf_high": limits.high,
-            "shrunk": shrunk(limits.estimate, limits.worth),
-            "n_targets": n_targets.astype(np.int64),
-        }
+def _reader_accuracies(estimator: Estimator, tail: float) -> pd.DataFrame:
+    table = estimator.table
+    names, errors, n_targets = pd.Index([]), Limits(*np.empty((4, 0))), np.empty(0, dtype=int)
+    if (sources := views.sources(table)) is not None:
+        terms = answer_errors(estimator)
+        terms = terms.by_target() if views.has_samples(table) else terms
+        names = (table_votes(table).source if estimator.model else sources).labels
+        errors = share_limits(estimator, terms, tail)
+        n_targets = np.bincount(terms.share[terms.target < table.n_targets], minlength=len(names))
+    columns = {
+        "reader": names,
+        "estimate": 1 - errors.estimate,
+        "conf_low": 1 - errors.high,
+        "conf_high": 1 - errors.low,
+        "shrunk": shrunk(1 - errors.estimate, errors.worth),
+        "n_targets": n_targets,
+    }
+    return pd.DataFrame(columns).sort_values(
+        ["shrunk", "conf_low"], ascending=False, ignore_index=True
     )
-    return frame.sort_values(["shrunk", "conf_low"], ascending=False, ignore_index=True)
-
-
-def _by_target(
-    table: ErrorTable, target: IntArray, source: IntArray, *values: FloatArray
-) -> tuple[IntArray, IntArray, list[FloatArray]]:
-    """A row per target and source, with the mean of its samples' values."""
-    if not views.has_samples(table):
-        return target, source, list(values)
-    cell = joint_codes([target, source])
-    size = np.bincount(cell)
-    example = np.empty(len(size), dtype=np.intp)
-    example[cell] = np.arange(len(cell))
-    return target[example], source[example], [np.bincount(cell, x) / size for x in values]
-
-
-def _observed(rows: Rows, moments: Moments, tail: float) -> Limits:
-    return observed_limits(moments, rows.total(rows.value**2) / moments.n_targets, tail)
-
-
-def _corrected(table: ErrorTable, tail: float) -> tuple[Limits, FloatArray]:
-    """Each source's limits over all its targets, and its number of labelled ones."""
-    votes, bands = table_votes(table), label_bands(table)
-    target, source, (error, residual) = _by_target(
-        table,
-        votes.target.codes,
-        votes.source.codes,
-        *outcomes(table).answer_errors(votes.target.codes),
-    )
-    weight = weights_by_source(bands, target, source, 1.0)
-    right = 1 - error - weight * residual
-    rows = Rows(source, votes.cluster.codes[target], right, len(votes.source))
-    moments = Moments.of(rows)
-
-    is_labelled = bands.is_labelled[target]
-    labelled = Rows(
-        source[is_labelled], rows.cluster[is_labelled], residual[is_labelled], rows.n_shares
-    )
-    size, n_clusters = unseen_size(labelled, weight[is_labelled])
-    limits = corrected_limits(moments, size / moments.n_targets, n_clusters, tail)
-    is_unknown = bands.is_unknown[target]
-    low = limits.low - rows.total(is_unknown * (1 - error)) / moments.n_targets
-    high = limits.high + rows.total(is_unknown * error) / moments.n_targets
-    limits = limits._replace(low=low.clip(0, 1), high=high.clip(0, 1))
-
-    n_labelled = labelled.total()
-    is_complete = n_labelled == moments.n_targets
-    if is_complete.any():
-        as_seen = rows._replace(value=right.clip(0, 1))
-        limits = Limits(
-            *np.where(is_complete, _observed(as_seen, Moments.of(as_seen), tail), limits)
-        )
-    return limits, n_labelled
