@@ -20,11 +20,9 @@ from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors
-from corrtom._tables.matrix import Answers
+from corrtom._tables.matrix import Answers, batches
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.pair_counts import PairCounts, quotient
-
-_BATCH_CELLS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -120,12 +118,12 @@ def _squared_gram(matrix: Any) -> float:
         work = [np.sum((matrix != 0).sum(axis=axis) ** 2.0) for axis in (0, 1)]
         rows = sparse.csr_array(matrix if work[0] < work[1] else matrix.T)
         columns = sparse.csr_array(rows.T)
-        step = max(1, int(_BATCH_CELLS * rows.shape[0] / min(work)))
+        width = min(work) / rows.shape[0]
     else:
         rows = min(matrix, matrix.T, key=len)
-        columns, step = rows.T, max(1, _BATCH_CELLS // len(rows))
-    batches = (rows[start : start + step] @ columns for start in range(0, rows.shape[0], step))
-    return float(sum((batch * batch).sum() for batch in batches))
+        columns, width = rows.T, len(rows)
+    products = (rows[batch] @ columns for batch in batches(rows.shape[0], width))
+    return float(sum((product * product).sum() for product in products))
 
 
 class AssociationTest(Result):

@@ -14,12 +14,11 @@ from corrtom._core.types import FloatArray, IntArray
 from corrtom._dependence.covariances import by_unit
 from corrtom._dependence.excess_terms import Terms
 from corrtom._dependence.latent import tetrachoric
-from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import effective_clusters
+from corrtom._tables.matrix import batches
 from corrtom._teams.pair_counts import gram
 
-_BLOCKS, _REPLICATES, _STEPS = 64, 100, 12
-_BATCH_CELLS = 1_000_000
+_REPLICATES, _STEPS = 100, 12
 _LEAST_PAIRS = 20
 # Where readers share next to nothing, a ratio of their correlations is mere noise.
 _LEAST_LOADING = 0.25
@@ -37,21 +36,18 @@ class _Pairs(NamedTuple):
 
 def own_excess_p_values(terms: Terms, rng: np.random.Generator) -> FloatArray:
     """For each term, two units: is their correlation above its fit? It is 1 where unknown."""
-    blocks = folds(terms.clusters, _BLOCKS, rng)
+    blocks = terms.blocks(rng)
     pairs, sizes = _by_block(terms, blocks), np.bincount(blocks).astype(float)
     is_known = pairs.total.sum(axis=0) >= _LEAST_PAIRS
     weights = rng.standard_exponential((1 + _REPLICATES, len(sizes)))
     weights[0] = 1
-    batches = []
-    for batch in np.array_split(
-        weights, min(len(weights), 1 + len(weights) * is_known.size // _BATCH_CELLS)
-    ):
-        correlations = _correlations(_Pairs(*(np.tensordot(batch, x, 1) for x in pairs)))
+    a, b = terms.units_of_term.T
+    excess = np.empty((len(weights), len(a)))
+    for rows in batches(len(weights), 2 * is_known.size):
+        correlations = _correlations(_Pairs(*(np.tensordot(weights[rows], x, 1) for x in pairs)))
         correlations[:, ~is_known] = np.nan
         loadings = _loadings(correlations)
-        a, b = terms.units_of_term.T
-        batches.append(correlations[:, a, b] - loadings[:, a] * loadings[:, b])
-    excess = np.concatenate(batches)
+        excess[rows] = correlations[:, a, b] - loadings[:, a] * loadings[:, b]
     count = max(effective_clusters(sizes), 2)
     error = excess[1:].std(axis=0, ddof=1) * np.sqrt((count + 1) / (count - 1))
     p_values = special.stdtr(count - 1, (_ALLOWANCE - excess[0]) / np.maximum(error, 1e-9))

@@ -12,16 +12,14 @@ from scipy import special
 from corrtom._core.bits import Words
 from corrtom._core.progress import progress
 from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._dependence import excess_kernels as kernels
+from corrtom._dependence import team_kernels as kernels
 from corrtom._dependence.excess_terms import Terms
 from corrtom._dependence.irt import fit_notes, fitted
 from corrtom._dependence.irt_likelihood import Fit
-from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import Resampling
 from corrtom._tables.labels import Coded
 from corrtom._tables.matrix import Answers
 
-_BLOCKS = 64
 # Fewer copies than this would add noise to the fit that the null does not allow for.
 _MAX_COPIED, _LEAST_COPIES = 1_000_000, 8
 _TABLES_PER_EXPECTATION = 200
@@ -78,7 +76,7 @@ def fitted_null(terms: Terms, clusters: IntArray | None, method: str, settings: 
     what the fit has already matched, and cost most of the test's power.
     """
     likelihood, fit = fitted(terms.answers, method)
-    groups = folds(terms.clusters, _BLOCKS, settings.rng) if clusters is None else clusters
+    groups = terms.blocks(settings.rng) if clusters is None else clusters
 
     own_failures = terms.failures(terms.wrong, groups)
     own_scores = fit.scores(terms.answers, likelihood.pools, groups)
@@ -102,7 +100,7 @@ def left_out_null(
     terms: Terms, clusters: IntArray | None, method: str, settings: Resampling
 ) -> Null:
     """For each model, simulates from a fit that never sees two of its samples together."""
-    groups = folds(terms.clusters, _BLOCKS, settings.rng) if clusters is None else clusters
+    groups = terms.blocks(settings.rng) if clusters is None else clusters
     count = _n_tables(settings)
     failures = np.empty((count, groups.max() + 1, len(terms.names)))
     notes: list[str] = []

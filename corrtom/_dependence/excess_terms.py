@@ -11,7 +11,8 @@ from scipy import special
 from corrtom._core.bits import Words
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
-from corrtom._dependence import excess_kernels as kernels
+from corrtom._dependence import team_kernels as kernels
+from corrtom._intervals.folds import folds
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.matrix import Answers
@@ -19,6 +20,7 @@ from corrtom._tables.table import ErrorTable
 from corrtom._teams.pair_counts import PairCounts
 
 MAX_READERS = 300
+_BLOCKS = 64
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ class Terms:
     def team(self) -> IntArray:
         """Where terms are models: each reader's term, or -1."""
         return pd.Index(self.units_of_term[:, 0]).get_indexer(self.unit)
+
+    def blocks(self, rng: np.random.Generator) -> IntArray:
+        return folds(self.clusters, _BLOCKS, rng)
 
     def packed(self, flags: IntArray) -> Words:
         answers = self.answers

@@ -124,7 +124,7 @@ class _Teams:
 
     def by_cell(self, groups: IntArray) -> FloatArray:
         """Teams all wrong, from one group and from different ones; then the same, predicted."""
-        from corrtom._dependence.group_kernels import team_sums
+        from corrtom._dependence.team_kernels import team_sums
 
         observed, *predicted = (
             team_sums(x.indptr, x.indices, x.data, groups, self.n)

@@ -16,6 +16,14 @@ from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.table import ErrorTable
 
+_BATCH_CELLS = 2_000_000
+
+
+def batches(n_rows: int, width: float) -> list[slice]:
+    """The rows in runs that bound memory, where working on one row takes `width` cells."""
+    step = max(1, int(_BATCH_CELLS / width))
+    return [slice(start, start + step) for start in range(0, n_rows, step)]
+
 
 @dataclass(frozen=True)
 class Answers:

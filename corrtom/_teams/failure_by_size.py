@@ -26,10 +26,9 @@ from corrtom._intervals.resampling import (
 )
 from corrtom._intervals.sums import Sums, Unseen
 from corrtom._tables import views
+from corrtom._tables.matrix import batches
 from corrtom._tables.table import ErrorTable
 from corrtom._votes.rules import Rule
-
-_BATCH_CELLS = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -139,9 +138,9 @@ def resampled_curve(
     split_failed = split_size * [rule.independent(0.5) for rule in rules]
 
     rows, counts = distinct_clusters(kinds.cluster, kinds.kind, settings.rng)
-    seed, step = settings.rng.integers(2**63), max(1, _BATCH_CELLS // settings.n_resamples)
+    seed = settings.rng.integers(2**63)
     limits = np.empty((2, len(sizes)))
-    for batch in (slice(start, start + step) for start in range(0, len(sizes), step)):
+    for batch in batches(len(sizes), settings.n_resamples):
         unanimous = np.tile(pseudo_size[batch], (2, 1))
         sums = Sums.by_cluster(
             None,

@@ -16,10 +16,8 @@ from corrtom._intervals.sums import Sums, Unseen
 from corrtom._labelling.strata import selection_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
-from corrtom._tables.matrix import Answers
+from corrtom._tables.matrix import Answers, batches
 from corrtom._teams.pair_counts import FEW_ERRORS, PairCounts
-
-_BATCH_CELLS = 4_000_000
 
 
 class KishNEff(Result):
@@ -158,9 +156,8 @@ def _sums(pairs: PairCounts, clusters: IntArray) -> Sums:
         return of_errors + (asked * (wrong @ on_one + asked @ on_neither)).sum(axis=1)
 
     wrong, asked = answers.matrix(answers.wrong), answers.matrix(answers.total)
-    step = max(1, _BATCH_CELLS // answers.n_sources)
-    batches = (slice(start, start + step) for start in range(0, answers.n_targets, step))
-    effects = np.concatenate([effect(wrong[rows], asked[rows]) for rows in batches])
+    runs = batches(answers.n_targets, answers.n_sources)
+    effects = np.concatenate([effect(wrong[rows], asked[rows]) for rows in runs])
     # Half a cluster on which all err stands for the hard targets that a sample can lack.
     everyone = np.ones((1, answers.n_sources))
     all_wrong = pairs.shared.mean() * effect(everyone, everyone)

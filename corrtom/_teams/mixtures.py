@@ -14,6 +14,7 @@ import numpy as np
 from corrtom._core.exceptions import SolverError
 from corrtom._core.progress import progress
 from corrtom._core.types import BoolArray, FloatArray
+from corrtom._tables.matrix import batches
 
 _MAX_STEPS = 200
 _CENTRING = 0.15
@@ -25,7 +26,6 @@ _PEAK_GAP = 0.01
 # few targets weigh.
 _BOUND_GAP = 1e-3
 _FEW_TARGETS = 10
-_BATCH_CELLS = 500_000
 
 
 class _Point(NamedTuple):
@@ -82,14 +82,11 @@ class Mixture:
         n_components = self.kernel.shape[1]
         floor = float(self.log_likelihood(self.peak)) - drop
         inside = self.smoothed(np.full(n_components, drop / 2 / n_components))
-        step = max(1, _BATCH_CELLS // self.kernel.size)
-        batches = [payoffs[start : start + step] for start in range(0, len(payoffs), step)]
-        return np.concatenate(
-            [
-                self._bounds(self._start_inside(inside, batch, drop), batch, floor)
-                for batch in progress(batches, "Bounding")
-            ]
-        )
+        bounds = payoffs.max(axis=1)
+        for rows in progress(batches(len(payoffs), self.kernel.size), "Bounding"):
+            start = self._start_inside(inside, payoffs[rows], drop)
+            bounds[rows] = self._bounds(start, payoffs[rows], floor)
+        return bounds
 
     def _bounds(self, point: _Point, payoffs: FloatArray, floor: float) -> FloatArray:
         bounds, likeliest = payoffs.max(axis=1), payoffs @ self.peak

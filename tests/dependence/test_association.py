@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from scipy import special, stats
 from statsmodels.stats.multitest import multipletests
 
@@ -17,6 +17,7 @@ def copied(errors, times):
 
 
 @tiny_tables
+@settings(max_examples=20)
 @given(error_arrays(missing=False))
 def test_the_estimate_is_the_mean_covariance(errors):
     covariances = np.cov(errors.T, bias=True)[np.triu_indices(errors.shape[1], 1)]

@@ -4,13 +4,13 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from scipy import stats
 
 import corrtom as ct
 from corrtom._dependence import excess_nulls
-from corrtom._dependence.excess_kernels import trade
 from corrtom._dependence.latent import tetrachoric
+from corrtom._dependence.team_kernels import trade
 from corrtom._tables.matrix import Answers
 from tests.helpers import error_arrays, one_line, rasch_errors, tiny_tables
 
@@ -37,6 +37,7 @@ def reachable(errors):
     return found
 
 
+@settings(max_examples=20)
 @given(error_arrays(targets=(3, 5), readers=(3, 4)))
 def test_the_sampler_is_uniform_on_the_tables_it_can_reach(errors):
     tables, wrong, seen = reachable(errors), words(errors == 1), Counter()

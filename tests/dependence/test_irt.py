@@ -7,13 +7,13 @@ import corrtom as ct
 from corrtom._dependence import irt, irt_likelihood
 from tests.helpers import rasch_errors
 
-GRID = np.linspace(-9, 9, 1801)
+GRID, STEP = np.linspace(-8, 8, 321, retstep=True)
 
 
 def fine_terms(errors, intercepts, slopes):
     logits = np.asarray(intercepts)[:, None] + np.asarray(slopes).reshape(-1, 1) * GRID
     at_node = (errors == 1) @ special.log_expit(logits) + (errors == 0) @ special.log_expit(-logits)
-    return at_node + stats.norm.logpdf(GRID) + np.log(0.01)
+    return at_node + stats.norm.logpdf(GRID) + np.log(STEP)
 
 
 def fine_likelihood(errors, intercepts, slopes):

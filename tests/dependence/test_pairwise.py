@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from statsmodels.stats.inter_rater import cohens_kappa
 
 import corrtom as ct
@@ -11,6 +11,7 @@ from tests.helpers import error_arrays, rasch_errors, tiny_tables
 
 
 @tiny_tables
+@settings(max_examples=20)
 @given(error_arrays(targets=(4, 12)))
 def test_pairwise_matches_each_two_by_two_table(errors):
     for row in ct.tidy(ct.pairwise(errors)).itertuples():

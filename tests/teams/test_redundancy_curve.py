@@ -10,7 +10,7 @@ from scipy import stats
 
 import corrtom as ct
 from corrtom._intervals import resampling
-from corrtom._teams import failure_by_size
+from corrtom._tables import matrix
 from corrtom._teams.failure_by_size import Kinds, failures
 from tests.helpers import one_line, rasch_errors, tiny_tables
 
@@ -63,7 +63,7 @@ def test_clusters_too_many_to_weight_apart_are_merged_without_changing_the_inter
     table = ct.from_wide(errors, values="error", cluster=np.arange(3000) // 5)
     apart = curve(table)
     monkeypatch.setattr(resampling, "_MAX_ROWS", 300)
-    monkeypatch.setattr(failure_by_size, "_BATCH_CELLS", 5000)
+    monkeypatch.setattr(matrix, "_BATCH_CELLS", 5000)
     merged = curve(table)
     assert [*(merged.conf_high - merged.conf_low)] == pytest.approx(
         [*(apart.conf_high - apart.conf_low)], rel=0.15

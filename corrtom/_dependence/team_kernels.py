@@ -1,6 +1,7 @@
-"""Compiled work on errors packed as bits: a row of words per reader, a bit per target.
+"""Compiled counts of teams that are all wrong, for `excess_test` and `group_test`.
 
-Callers supply the arrays to fill, as numba compiles each kind of allocation on the first report.
+Errors are packed as bits: a row of words per reader, a bit per target. On the report's path, callers
+supply the arrays to fill, as numba compiles each kind of allocation on the first report.
 """
 
 import numpy as np
@@ -89,3 +90,31 @@ def team_failures(
                 result[groups[target], team] += (
                     ways[wrong[team, target]] / ways[asked[team, target]]
                 )
+
+
+@compiled()
+def team_sums(
+    starts: IntArray, members: IntArray, values: FloatArray, groups: IntArray, n: int
+) -> FloatArray:
+    """For each cell, the products of n members' values: summed over teams from one group, and over
+    teams from n different groups. Cell i holds entries starts[i]:starts[i + 1]."""
+    result = np.zeros((len(starts) - 1, 2))
+    # Elementary symmetric polynomials, of orders 0 to n.
+    within, across = np.zeros((groups.max() + 1, n + 1)), np.empty(n + 1)
+    seen = np.empty(len(within), dtype=np.int64)
+    for cell in range(len(result)):
+        n_seen = 0
+        for entry in range(starts[cell], starts[cell + 1]):
+            group = groups[members[entry]]
+            if within[group, 0] == 0:
+                within[group, 0], seen[n_seen], n_seen = 1, group, n_seen + 1
+            for order in range(n, 0, -1):
+                within[group, order] += within[group, order - 1] * values[entry]
+        across[0], across[1:] = 1, 0
+        for group in seen[:n_seen]:
+            result[cell, 0] += within[group, n]
+            for order in range(n, 0, -1):
+                across[order] += across[order - 1] * within[group, 1]
+            within[group] = 0
+        result[cell, 1] = across[n]
+    return result
