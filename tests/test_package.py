@@ -115,6 +115,18 @@ def test_nothing_outside_tables_touches_a_tables_private_members():
     assert "_wrong" in private and touched == []
 
 
+def test_display_and_commands_touch_no_private_member_of_a_result():
+    touched = [
+        f"{module}: {ast.unparse(node)}"
+        for module, tree in SOURCES.items()
+        if layer_of(module) in ("_display", "_cli")
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[1] != "_"
+        if node.attr not in {"_replace", "_asdict", *own_members(tree)}
+    ]
+    assert touched == []
+
+
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_a_public_function_says_what_it_returns_and_its_class_is_exported(function):
     assert "\nReturns\n-------\n" in inspect.getdoc(function)

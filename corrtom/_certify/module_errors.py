@@ -11,7 +11,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray, IntArray
 from corrtom._core.wording import counted, label_text, listing, quoted
 from corrtom._intervals.resampling import design_effect
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.columns import assign_roles, folded
 from corrtom._tables.labels import Coded, encode, identifier, label_index
@@ -53,7 +53,7 @@ class ModuleErrors:
             clusters=_clusters(table, episodes),
             truths=None if truths is None else Coded(by_cell(truths.codes), truths.labels),
             is_bare=is_bare,
-            notes=selection_notes(table),
+            notes=table_notes(table),
         )
 
     @property

@@ -16,7 +16,7 @@ from corrtom._core.wording import estimate_text, facts_text, number, p_text, par
 from corrtom._intervals.limits import student_quantile
 from corrtom._intervals.resampling import Resampling, design_effect, intervals
 from corrtom._intervals.sums import Sums, Unseen
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors
@@ -216,7 +216,7 @@ def association_test(
     products = Products.of(table, exchangeable)
     limits = intervals(products.covariance(), settings)
     z = products.z()
-    notes = (*limits.notes, *products.answers.unpaired_notes(), *selection_notes(table))
+    notes = (*limits.notes, *products.answers.unpaired_notes(), *table_notes(table))
     if math.isnan(z) and limits.n_clusters > 1:
         notes += (undefined("No two readers are each sometimes right and sometimes wrong."),)
     return AssociationTest(

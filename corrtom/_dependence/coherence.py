@@ -19,7 +19,7 @@ from corrtom._intervals.folds import folds
 from corrtom._intervals.limits import student_quantile
 from corrtom._intervals.resampling import Resampling, cluster_notes, effective_clusters
 from corrtom._intervals.sums import summed
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, joint_codes
 from corrtom._tables.long import as_errors
@@ -193,7 +193,7 @@ def coherence(
         n_pairs=int(pairs.sum()),
         n_clusters=int(np.count_nonzero(pairs)),
         **settings.fields(),
-        notes=(*notes, *selection_notes(table)),
+        notes=(*notes, *table_notes(table)),
     )
 
 

@@ -22,7 +22,7 @@ from corrtom._core.wording import (
 )
 from corrtom._dependence.association import rejects
 from corrtom._intervals.resampling import Resampling, cluster_notes
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 
@@ -187,7 +187,7 @@ def excess_test(
         n_clusters=len(sizes),
         terms=rows,
         **settings.fields(),
-        notes=(*notes, *_row_notes(rows, tested.null.draws), *selection_notes(table)),
+        notes=(*notes, *_row_notes(rows, tested.null.draws), *table_notes(table)),
         _can_attribute=tested.can_attribute,
     )
 

@@ -29,7 +29,7 @@ from corrtom._dependence.family_search import Partition, Search
 from corrtom._dependence.latent import OneDifficulty
 from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import Resampling, cluster_notes
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._readers.leanings import group_leanings
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
@@ -242,7 +242,7 @@ def families(
         n_targets=table.n_targets,
         n_clusters=len(clusters),
         **settings.fields(),
-        notes=(*notes, *answers.unpaired_notes(), *selection_notes(table)),
+        notes=(*notes, *answers.unpaired_notes(), *table_notes(table)),
         _is_given=is_given,
         _answers=given,
         _one_difficulty=search.model,

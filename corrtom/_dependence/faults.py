@@ -8,6 +8,8 @@ import pandas as pd
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.shares import answer_errors, share_limits
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 
@@ -92,6 +94,12 @@ def odd_readers(table: ErrorTable) -> OddReaders:
     # A strict judge among lenient ones also errs where they are right, but like them it beats a
     # coin. Swapping right and wrong puts a reader on the other side of one half.
     is_inverted &= (2 * errors > count) != (2 * expected > count)
+    estimator = Estimator.of(table)
+    if is_inverted.any() and estimator.labelling and not estimator.labelling.is_random:
+        # On disputed targets any reader errs where the others are right, so look at all targets.
+        is_inverted &= (
+            share_limits(estimator, answer_errors(estimator), 0.025).low[: len(readers)] > 0.5
+        )
     return OddReaders(
         never_wrong=readers.labels[(errors == 0) & (expected >= 3 * _SURPRISE)],
         never_right=readers.labels[(errors == count) & (count - expected >= 3 * _SURPRISE)],

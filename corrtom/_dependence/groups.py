@@ -31,7 +31,7 @@ from corrtom._dependence.association import rejects
 from corrtom._dependence.irt import fit_notes, fitted
 from corrtom._intervals.resampling import Resampling, intervals
 from corrtom._intervals.sums import Sums, Totals, Unseen
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.columns import name_list
 from corrtom._tables.labels import joint_codes
@@ -222,7 +222,7 @@ def group_test(
             *notes,
             *_ungrouped_notes(table, members, group),
             *limits.notes,
-            *selection_notes(table),
+            *table_notes(table),
         ),
     )
 

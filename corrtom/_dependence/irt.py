@@ -16,7 +16,7 @@ from corrtom._dependence.twins import twin_groups
 from corrtom._intervals.folds import folds
 from corrtom._intervals.limits import student_quantile
 from corrtom._intervals.resampling import cluster_notes, design_effect
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers
@@ -185,7 +185,7 @@ def _result(table: ErrorTable, method: str) -> ItemResponseFit:
         "slope_se": slope_se * np.ones(answers.n_sources),
         "flag": flag,
     }
-    notes += (*error_notes, *_bias_notes(likelihood, fit, slope_se), *selection_notes(table))
+    notes += (*error_notes, *_bias_notes(likelihood, fit, slope_se), *table_notes(table))
     return ItemResponseFit(
         method=method,
         log_likelihood=likelihood.value(fit),

@@ -26,7 +26,7 @@ from corrtom._dependence import mtp2_contrasts as contrasts
 from corrtom._dependence.association import Products, rejects
 from corrtom._intervals.resampling import Resampling, intervals
 from corrtom._intervals.sums import Sums, Totals, Unseen
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -169,7 +169,7 @@ def mtp2_test(
         n_clusters=int(shape[0]),
         odds_ratios=odds_ratios,
         **settings.fields(),
-        notes=(*notes, *selection_notes(table)),
+        notes=(*notes, *table_notes(table)),
     )
 
 

@@ -11,7 +11,7 @@ from corrtom._core.progress import clocked
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted, number, paragraph, table_text
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.labels import joint_codes
 from corrtom._tables.long import as_errors
@@ -102,7 +102,7 @@ def pairwise(errors: Any) -> Pairwise:
         pairs=frame,
         n_pairs=len(frame),
         mean_phi=float(pd.Series(pairs.steady_phi).mean()),
-        notes=(*notes, *pairs.left_out_notes(), *selection_notes(table)),
+        notes=(*notes, *pairs.left_out_notes(), *table_notes(table)),
     )
 
 

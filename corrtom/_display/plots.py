@@ -16,7 +16,7 @@ _DRAWERS: dict[str, Callable[[Any, Any, str | None], None]] = {
     "BenefitCurve": benefits.benefit,
     "Certification": benefits.repairs,
     "ExcessTest": causes.excess,
-    "Families": causes.camps,
+    "Families": causes.families,
     "FittedVote": readers.weights,
     "Frontier": teams.error_by_price,
     "Gate": benefits.gate_terms,

@@ -25,7 +25,7 @@ from corrtom._teams.n_eff import (
     n_eff,
     targets_text,
 )
-from corrtom._teams.pass_at_k import pass_at_k
+from corrtom._teams.pass_at_k import paragraphs_of, pass_at_k
 from corrtom._teams.redundancy_curve import RedundancyCurve, redundancy_curve
 
 _EVENTS = {
@@ -95,9 +95,7 @@ def samples_section(table: ErrorTable, options: Options) -> Section:
     )
     rows = printed_table(passing).drop(columns=["if independent", "targets"])
     blocks: list[Block] = [text, *shortened(rows, "rows")]
-    if passing.n_models <= _MODELS_IN_WORDS:
-        blocks += passing._meanings()
-    blocks += filter(None, [passing._assumptions, *notes_of(passing)])
+    blocks += [*paragraphs_of(passing, _MODELS_IN_WORDS), *notes_of(passing)]
     return Section("samples", "More samples", blocks, {"pass_at_k": passing})
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +11,6 @@ from scipy import sparse
 from corrtom._core.types import FloatArray, IntArray
 
 _FEW_COLUMNS = 8
-# A NamedTuple of columns. Each is a vector or, for a block of like columns, a matrix.
-Columns = TypeVar("Columns", bound=tuple[Any, ...])
-
-
 # Totals by name, with a row per replicate. `n` counts the targets.
 Totals = SimpleNamespace
 
@@ -50,7 +46,7 @@ class Unseen:
 
 @dataclass(frozen=True)
 class Sums:
-    """Statistics as a function of column totals. Make one with `Sums.of`."""
+    """Statistics as a function of column totals. Make one with `Sums.by_cluster`."""
 
     # A row per cluster, dense or sparse. The first column counts the cluster's targets.
     totals: Any
@@ -58,31 +54,6 @@ class Sums:
     evaluate: Callable[[FloatArray], FloatArray]
     # Sets of pseudo-clusters, each a (rows, columns) array and the prior weight of one row.
     priors: tuple[tuple[FloatArray, float], ...] = ()
-
-    @classmethod
-    def of(
-        cls,
-        totals: Columns,
-        formula: Callable[[Columns], Sequence[FloatArray]],
-        *priors: tuple[Columns, float],
-    ) -> "Sums":
-        """From named columns, with a row per cluster, and a formula in those names.
-
-        The formula gets the same names with a row per replicate, and returns its statistics. A
-        prior has them too, with a row per pseudo-cluster, and the weight of one such row.
-        """
-        ends = np.cumsum([1 if np.ndim(column) == 1 else column.shape[1] for column in totals])
-        places = [
-            end - 1 if np.ndim(column) == 1 else slice(end - column.shape[1], end)
-            for column, end in zip(totals, ends, strict=True)
-        ]
-        named: Any = type(totals)
-
-        def evaluate(sums: FloatArray) -> FloatArray:
-            return np.column_stack(formula(named(*(sums[:, place] for place in places))))
-
-        pseudo_clusters = tuple((_side_by_side(rows), weight) for rows, weight in priors)
-        return cls(_side_by_side(totals), evaluate, pseudo_clusters)
 
     @classmethod
     def by_cluster(
@@ -132,14 +103,6 @@ def summed(groups: IntArray, rows: Any) -> Any:
     if not sparse.issparse(rows) and 0 < rows.shape[1] <= _FEW_COLUMNS:
         return np.array([np.bincount(groups, column) for column in rows.T]).T
     return sparse.csr_array((np.ones(len(groups)), (groups, positions))) @ rows
-
-
-def cluster_totals(clusters: IntArray, columns: list[FloatArray]) -> FloatArray:
-    """Sum each column by cluster, after a first column that counts the rows."""
-    if np.array_equal(clusters, np.arange(len(clusters))):
-        return np.array([np.ones(len(clusters)), *columns]).T
-    size = np.bincount(clusters)
-    return np.array([size, *(np.bincount(clusters, column) for column in columns)]).T
 
 
 def _side_by_side(columns: Sequence[Any]) -> Any:

@@ -11,7 +11,7 @@ from corrtom._core.exceptions import InputError, undefined
 from corrtom._core.results import Result
 from corrtom._core.types import BoolArray
 from corrtom._core.wording import counted, paragraph, percent, table_text
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -94,7 +94,7 @@ def blind_spots(errors: Any, *, threshold: float = 0.9, n: int = 3) -> BlindSpot
         threshold=float(threshold),
         n=teams.rule.n,
         targets=rows.drop(columns="share").reset_index(drop=True),
-        notes=(*notes, *selection_notes(table)),
+        notes=(*notes, *table_notes(table)),
         _n_labels=len(views.labels(table, "").answer) if views.has_labels(table) else 0,
     )
 

@@ -19,7 +19,7 @@ from corrtom._intervals.resampling import (
     quantiles,
     without_flat,
 )
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables.build import complete_labels
 from corrtom._tables.columns import find_column, name_list
 from corrtom._tables.labels import combine
@@ -111,7 +111,7 @@ def cluster_bootstrap(
     estimate = of_frame(rows.copy())
     notes = cluster_notes(sizes.astype(float))
     if isinstance(frame, ErrorTable):
-        notes += selection_notes(frame)
+        notes += table_notes(frame)
     replicates, limits = np.empty((0, 1)), np.full((2, 1), np.nan)
     if np.isnan(estimate):
         notes += (undefined("The statistic is NaN on the whole frame, so it has no interval."),)

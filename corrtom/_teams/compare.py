@@ -26,7 +26,7 @@ from corrtom._core.wording import (
 )
 from corrtom._intervals.resampling import Resampling, design_effect, intervals
 from corrtom._intervals.sums import Sums
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -161,7 +161,7 @@ def compare(
             *limits.notes,
             *_undefined_notes(value_a, value_b),
             *_pairing_notes(a.n_targets, n_dropped_targets, has_same_targets),
-            *(note for table in tables for note in selection_notes(table)),
+            *(note for table in tables for note in table_notes(table)),
         ),
         _standard_error=limits.standard_error(0),
         _has_same_targets=has_same_targets,

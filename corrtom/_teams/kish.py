@@ -13,7 +13,7 @@ from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, estimate_text, facts_text, number, paragraph
 from corrtom._intervals.resampling import Resampling, design_effect, intervals, without_flat
 from corrtom._intervals.sums import Sums, Unseen
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers, batches
@@ -84,7 +84,7 @@ def kish_n_eff(
     table = as_errors(errors)
     pairs = PairCounts.of(Answers.of_readers(table, "kish_n_eff"), "kish_n_eff")
     defined, m = pairs.take(~np.isnan(pairs.steady_phi)), table.n_readers
-    notes = (*_pair_notes(pairs, len(defined.a)), *selection_notes(table))
+    notes = (*_pair_notes(pairs, len(defined.a)), *table_notes(table))
     phi = low = high = math.nan
     if len(defined.a):
         phi = float(defined.steady_phi.mean())

@@ -28,7 +28,7 @@ from corrtom._core.wording import (
     table_text,
 )
 from corrtom._intervals.resampling import Resampling
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -67,27 +67,22 @@ class PassAtK(Result):
     def _tidy(self) -> pd.DataFrame:
         return self.curve
 
-    def _name(self, k: object) -> str:
-        return _name(k, self.every)
-
     def _shown(self) -> pd.DataFrame:
         rows = self.curve
         shown = {
             "model": rows.model.map(label_text),
             "k": outlook.marked(rows.k, rows.extrapolated),
-            self._name("k"): rows.estimate.map(percent),
+            pass_name("k", self.every): rows.estimate.map(percent),
             **interval_column(rows, self.confidence_level),
             "if independent": rows.independent.map(percent),
             "targets": rows.n_targets.map("{:,}".format),
         }
         return pd.DataFrame(shown).iloc[:, 1 if rows.model.isna().all() else 0 :]
 
-    def _meanings(self) -> list[str]:
-        """A paragraph for each model, on the largest k."""
-        return [self._meaning_of(row) for row in self.curve[self.curve.k == self.k].itertuples()]
-
     def _meaning_of(self, row: Any) -> str:
-        subject = self._name(row.k) + ("" if row.model is None else f" of {quoted(row.model)}")
+        subject = pass_name(row.k, self.every) + (
+            "" if row.model is None else f" of {quoted(row.model)}"
+        )
         text = f"{subject} is {percent(row.estimate)}."
         if row.extrapolated:
             text = outlook.likely_and_possible(subject, row)
@@ -102,10 +97,15 @@ class PassAtK(Result):
 
     def _text(self) -> list[str]:
         event = "all of k samples are" if self.every else "at least one of k samples is"
-        title = f"{self._name('k')}: the share of targets on which {event} right"
-        meanings = self._meanings() if self.n_models <= _MODELS_IN_WORDS else []
-        paragraphs = [paragraph(text) for text in (*meanings, self._assumptions) if text]
+        title = f"{pass_name('k', self.every)}: the share of targets on which {event} right"
+        paragraphs = map(paragraph, paragraphs_of(self, _MODELS_IN_WORDS))
         return [title, table_text(self._shown()), *paragraphs]
+
+
+def paragraphs_of(result: PassAtK, most_models: int) -> list[str]:
+    """One for each model, on the largest k, if they are few; and what extrapolation assumes."""
+    rows = result.curve[(result.curve.k == result.k) & (result.n_models <= most_models)]
+    return list(filter(None, [*map(result._meaning_of, rows.itertuples()), result._assumptions]))
 
 
 def pass_at_k(
@@ -182,7 +182,7 @@ def pass_at_k(
         n_targets=table.n_targets,
         **settings.fields(),
         curve=rows,
-        notes=(*selection_notes(table), *_attributed(notes), *_left_out(table, rows, every)),
+        notes=(*table_notes(table), *_attributed(notes), *_left_out(table, rows, every)),
         _selective=tuple(model for model in parts if depth_follows_outcomes(parts[model])),
         _assumptions=(
             outlook.assumptions(table, list(parts.values()), pools_models=False)
@@ -192,7 +192,7 @@ def pass_at_k(
     )
 
 
-def _name(k: object, every: bool) -> str:
+def pass_name(k: object, every: bool) -> str:
     return f"pass{'^' if every else '@'}{k}"
 
 
@@ -206,7 +206,7 @@ def _left_out(table: ErrorTable, rows: pd.DataFrame, every: bool) -> Iterator[st
         note = f"{n_asked - row.n_targets:,} of {n_asked:,} targets have no answer{whose}, and are left out."
         if not math.isnan(row.estimate):
             if_wrong = row.estimate * row.n_targets / n_asked
-            note += f" If they are wrong, {_name(row.k, every)} is {percent(if_wrong)}."
+            note += f" If they are wrong, {pass_name(row.k, every)} is {percent(if_wrong)}."
         yield unreliable(note) if n_unanswered else note
     if (n_more := len(lacking) - _MODELS_IN_WORDS) > 0:
         yield f"Targets are left out for {counted(n_more, 'other model')} too: see n_targets."

@@ -12,7 +12,7 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -97,7 +97,7 @@ def empirical_law(errors: Any) -> FloatArray:
 
 def left_out_notes(table: ErrorTable, n_complete: int) -> tuple[str, ...]:
     """Warns of the targets that a law cannot use: incomplete ones, and unlabelled ones that differ."""
-    notes = selection_notes(table)
+    notes = table_notes(table)
     if n_dropped := table.n_targets - n_complete:
         message = f"Left out: {counted(n_dropped, 'target')} that not every reader answered."
         notes += (unreliable(message),)

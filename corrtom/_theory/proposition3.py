@@ -15,7 +15,7 @@ from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import label_text, paragraph, table_text
 from corrtom._intervals.resampling import Resampling, design_effect, intervals
 from corrtom._intervals.sums import Sums, Totals, Unseen
-from corrtom._labelling.strata import selection_notes
+from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
@@ -121,7 +121,7 @@ def prop3_check(
         conclusion_holds=all(conclusions) if conclusions else None,
         n=size,
         parts=parts,
-        notes=(*notes, *selection_notes(table)),
+        notes=(*notes, *table_notes(table)),
     )
 
 

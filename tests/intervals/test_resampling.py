@@ -1,7 +1,5 @@
 """The parts that every interval shares, against their closed forms."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -11,13 +9,8 @@ from corrtom._intervals.resampling import Resampling, crossed_intervals, design_
 from corrtom._intervals.sums import Sums
 
 
-class Totals(NamedTuple):
-    count: Any
-    value: Any
-
-
 def mean_of(values):
-    return Sums.of(Totals(np.ones(len(values)), values), lambda sums: [sums.value / sums.count])
+    return Sums.by_cluster(None, {"value": values}, lambda t: [t.value / t.n])
 
 
 def test_the_design_effect_is_kishs():

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import stats
 
 import corrtom as ct
+from corrtom._teams.pass_at_k import paragraphs_of
 from validation.claims import World, covers
 from validation.claims import _difficulty as laws
 
@@ -51,7 +52,7 @@ def observe_curve(law, n_targets, depth, rng, *, n, fails="all", cluster=None, e
 
 def pass_rows(table, law, sizes, every, rng):
     result = ct.pass_at_k(table, sizes, every=every, rng=rng, **QUICK)
-    seen = {SAME: says(result._meanings()[0], SAME)}
+    seen = {SAME: says(paragraphs_of(result, 1)[0], SAME)}
     for row in ct.tidy(result).itertuples():
         key = PASS_BEYOND if row.extrapolated else PASS
         truth = 1 - law.failure(row.k, "any" if every else "all")

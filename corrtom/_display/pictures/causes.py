@@ -33,7 +33,7 @@ def pairs(result: Pairwise, ax: Any, label: str | None) -> None:
     title(ax, label)
 
 
-def camps(result: Families, ax: Any, label: str | None) -> None:
+def families(result: Families, ax: Any, label: str | None) -> None:
     """The readers in order of family, with lines between families; or, if too many, the families."""
     title(ax, label)
     if (known := correlations(result)) is None:

@@ -18,7 +18,7 @@ from corrtom._display.pictures.marks import (
 )
 from corrtom._panels.frontier import Frontier
 from corrtom._teams.accuracy_curve import AccuracyCurve
-from corrtom._teams.pass_at_k import PassAtK
+from corrtom._teams.pass_at_k import PassAtK, pass_name
 from corrtom._teams.redundancy_curve import RedundancyCurve
 
 
@@ -49,7 +49,7 @@ def passing(result: PassAtK, ax: Any, label: str | None) -> None:
     for model, rows in result.curve.groupby("model", dropna=False, sort=False):
         names = [label_text(name) for name in (label, model) if not pd.isna(name)]
         series(ax, rows.k, rows, ": ".join(names) or "observed")
-    ax.set(xscale="log", xlabel="k, the number of samples", ylabel=result._name("k"))
+    ax.set(xscale="log", xlabel="k, the number of samples", ylabel=pass_name("k", result.every))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     in_percent(ax.yaxis)
 
