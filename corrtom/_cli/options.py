@@ -13,6 +13,7 @@ from corrtom._files.logs import log_reader
 from corrtom._files.read import read_errors
 from corrtom._files.sources import STANDARD_INPUT, expanded
 from corrtom._tables.table import ErrorTable
+from corrtom._tables.wide import NOT_READERS
 from corrtom.datasets import load_cifar10h, load_crema_d, load_diplomacy, load_gjp
 from corrtom.datasets._examples import EXAMPLES, load_example
 
@@ -60,10 +61,23 @@ _TABLE_FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "NAME",
         "help": "logs: a name for each one's model; with --values: READER=MODEL for each reader",
     },
-    "scorer": {"metavar": "NAME", "help": "Inspect logs: the scorer"},
+    "scorer": {
+        "action": "append",
+        "metavar": "NAME",
+        "help": "Inspect logs: the scorer; repeat to make scorers the readers",
+    },
     "metric": {"action": "append", "metavar": "NAME", "help": "lm-eval logs: the metric"},
     "filter": {"action": "append", "metavar": "NAME", "help": "lm-eval logs: the filter"},
     "sheet": {"metavar": "NAME", "help": "the sheet of a workbook"},
+    "sep": {"metavar": "CHARACTER", "help": "between cells, or `tab` (default: a guess)"},
+    "encoding": {"metavar": "NAME", "help": "such as cp932 (default: UTF-8, or else a guess)"},
+    "header": {"type": int, "metavar": "LINE", "help": "the header's line, from 1"},
+    "records": {"metavar": "PATH", "help": "JSON: where the rows are, as in results.results"},
+    "rows": {
+        "choices": ("targets", "readers"),
+        "metavar": None,
+        "help": "with --values: what a row is (default: targets)",
+    },
 }
 
 
@@ -81,6 +95,8 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     )
     for name, settings in _TABLE_FLAGS.items():
         group.add_argument(flag(name), **{"metavar": "COLUMN", **settings})
+    text = "there is no truth, whatever the columns are called"
+    group.add_argument("--no-truth", dest="truth", action="store_false", default=None, help=text)
     text = "keep rows where, say, \"task != 'x'\"; it is run as code"
     group.add_argument("--query", metavar="EXPR", help=text)
 
@@ -115,6 +131,7 @@ def load_table(sources: list[str], arguments: argparse.Namespace) -> ErrorTable:
             flags["columns"] = flags["columns"][0]
         if "models" in flags:
             flags["models"] = dict(pair.partition("=")[::2] for pair in flags["models"])
+        flags[NOT_READERS] = getattr(arguments, "by", None) or []
         return read_errors(source, query=arguments.query, **flags)
     allowed = {*inspect.signature(read).parameters} - {"readers"}
     if unused := [name for name in flags if name not in allowed]:
@@ -142,6 +159,7 @@ def _reader(sources: list[str]) -> tuple[Callable[..., ErrorTable], Any]:
 def with_flags(message: str) -> str:
     """A library's message, with its arguments spelled as flags."""
     message = message.replace(" to from_wide or read_errors", "")
+    message = message.replace("truth=False", "--no-truth")
     message = re.sub(
         r"na_values=\[(.*?)\]",
         lambda m: f"--na-values {m[1]}".strip().replace("', '", "' '"),

@@ -1,7 +1,9 @@
 """`corrtom vote`."""
 
 import argparse
+import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from corrtom._cli import options
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._core.wording import counted
-from corrtom._files.sources import expanded
+from corrtom._files.sources import STANDARD_INPUT, expanded
 from corrtom._files.writing import table_destination, write_frame
 from corrtom._panels.decide import decide
 from corrtom._panels.fit_vote import fit_vote
@@ -55,10 +57,16 @@ def _new_table(arguments: argparse.Namespace) -> Path:
     """Where the decisions go, which must not be any file that is read."""
     out = table_destination(arguments.out)
     for name in [*arguments.sources, *filter(None, [arguments.truth_file])]:
-        for source in filter(Path.exists, expanded(name)):
-            if out.exists() and out.samefile(source):
-                raise InputError(f"--out would overwrite the input {source}. Name another file.")
+        if out.exists() and any(os.path.samestat(out.stat(), found) for found in _stats(name)):
+            raise InputError(f"--out would overwrite the input {out}. Name another file.")
     return out
+
+
+def _stats(source: str) -> list[os.stat_result]:
+    if source == STANDARD_INPUT:
+        with suppress(OSError):  # it may be no file at all
+            return [os.fstat(sys.stdin.fileno())]
+    return [file.stat() for file in expanded(source) if file.exists()]
 
 
 def _with_target_columns(decisions: pd.DataFrame, names: list[str] | None) -> pd.DataFrame:

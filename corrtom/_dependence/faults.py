@@ -62,21 +62,6 @@ def unanimous_groups(table: ErrorTable) -> Iterator[UnanimousGroup]:
             yield UnanimousGroup(name, values, n_targets, elsewhere)
 
 
-def case_variants(table: ErrorTable) -> Iterator[tuple[str, pd.Index]]:
-    """For each kind of label, one set that differs only in letter case."""
-    named = {"readers": pd.Index(table.readers, tupleize_cols=False)}
-    named["models"] = pd.Index(table.models, tupleize_cols=False)
-    named["targets"] = views.targets(table).labels
-    if views.has_labels(table):
-        answer, truth = views.labels(table, "The report")
-        named["answers"] = answer.labels.append(truth.labels).unique()
-    for noun, names in named.items():
-        if len(names) and names.dtype.kind == "O" and not isinstance(names[0], tuple):
-            folded = names.astype(str).str.casefold()
-            if (again := folded.duplicated()).any():
-                yield noun, names[folded == folded[again][0]]
-
-
 def odd_readers(table: ErrorTable) -> OddReaders:
     readers, target = views.readers(table, "The report"), views.targets(table).codes
     wrong, total = (counts[target] for counts in views.counts(table))

@@ -14,8 +14,6 @@ _COPIED = "The outcome may describe the target and not the answer, or be copied 
 
 def likely_faults(table: ErrorTable) -> list[str]:
     found = [*_unanimity(table)]
-    for noun, alike in faults.case_variants(table):
-        found.append(f"The {noun} {listing(alike)} differ only in case, and count as different.")
     if views.has_named_readers(table):
         found += [*_odd_readers(table), *_twin_readers(table)]
     return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from corrtom._core.results import meaning
-from corrtom._core.wording import counted, percent, span
+from corrtom._core.wording import counted, listing, percent, quoted, span
 from corrtom._display.faults import likely_faults
 from corrtom._display.sections import MOST_ROWS, Block, Options, Picture, Section, shortened
 from corrtom._readers.accuracy import Accuracy, accuracy
@@ -14,6 +14,9 @@ from corrtom._tables import views
 from corrtom._tables.build import NO_ANSWER
 from corrtom._tables.remarks import remark_sentences
 from corrtom._tables.table import ErrorTable
+from corrtom._tables.table_checks import all_labels
+
+_MOST_LABELS = 100
 
 
 def data_section(table: ErrorTable) -> Section:
@@ -25,6 +28,8 @@ def data_section(table: ErrorTable) -> Section:
         "n_clusters": len(views.clusters(table)) if table.n_targets else 0,
         "n_unlabelled": table.n_unlabelled,
         "remarks": table.remarks,
+        "columns": views.headers(table),
+        "labels": all_labels(table, "truth", "answer")[:_MOST_LABELS].tolist(),
     }
     return Section("data", "Data", [" ".join(_about_the_data(table))], data)
 
@@ -70,6 +75,11 @@ def readers_section(table: ErrorTable, options: Options) -> Section:
 
 def _about_the_data(table: ErrorTable) -> Iterator[str]:
     yield f"{views.summary(table)}."
+    if headers := views.headers(table):
+        read = ", ".join(f"{role}={quoted(header)}" for role, header in headers.items())
+        yield f"Columns read: {read}."
+    if len(labels := all_labels(table, "truth", "answer")):
+        yield f"Labels: {listing(labels)}."
     yield from remark_sentences(table)
     n_cells = table.n_targets * table.n_readers
     n_counted = table.n_answers + table.remarks.get(NO_ANSWER, 0)

@@ -1,32 +1,30 @@
 """Files as frames. Cells of text files stay text: only a column's role says what they mean."""
 
 import csv
-import json
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from corrtom._core.exceptions import InputError
+from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import FilePath
 from corrtom._core.wording import listing
-from corrtom._files import delimited
-from corrtom._files.headers import HEAD_ROWS, Heading, with_header
-from corrtom._files.sources import uncompressed
+from corrtom._files import delimited, json_tables
+from corrtom._files.headers import HEAD_ROWS, Form, Reading, with_header
+from corrtom._files.sources import pieces, uncompressed
 from corrtom._tables.columns import folded
-from corrtom._tables.inputs import is_records, records_frame
-from corrtom._tables.limits import MAX_ANSWERS, MAX_FILE_BYTES, check_size
+from corrtom._tables.doubts import Doubt
+from corrtom._tables.inputs import foreign_frame
+from corrtom._tables.limits import MAX_ANSWERS, check_bytes, check_size
 
 _HEAD_BYTES = 5_000_000
-_JSON_BATCH = 100_000
-# Not splitlines(), which also breaks at separators that JSON strings may hold.
-_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n|$)")
+# No smaller file has too many lines.
+_SAFE_BYTES = 2 * MAX_ANSWERS
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _FORMATS = {
     "Parquet": (".parquet", ".pq"),
@@ -34,34 +32,44 @@ _FORMATS = {
     "spreadsheet": (".xlsx", ".xlsm", ".xls", ".ods"),
     "text": (".csv", ".tsv"),
 }
+_ZIPPED = (*_FORMATS["spreadsheet"], ".eval", "")
 _FIRST_BYTES = {b"PAR1": "Parquet", b"PK\x03\x04": "spreadsheet"}
+_APPLIES_TO = {
+    "sheet": ["spreadsheet"],
+    "columns": ["text", "spreadsheet"],
+    "header": ["text", "spreadsheet"],
+    "sep": ["text"],
+    "encoding": ["text", "JSON"],
+    "records": ["text", "JSON"],
+}
 
 
 def read_frame(
-    path: FilePath,
-    expected: Collection[Any] = (),
-    sheet: str | None = None,
-    *,
-    only: bool = False,
-    columns: Sequence[str] | None = None,
+    path: FilePath, expected: Collection[Any] = (), sheet: str | None = None, *, only: bool = False
 ) -> pd.DataFrame:
     """A table file's rows, indexed by line. `expected` names help tell the header from a title.
 
-    With `only`, other columns need not be read. `columns` are the names for a file with no header.
+    With `only`, other columns need not be read.
     """
+    reading = read_file(path, Form(frozenset(map(folded, expected)), sheet=sheet), only=only)
+    for finding in reading.findings:
+        if finding.advice:
+            unreliable(finding.sentence())
+    return reading.frame
+
+
+def read_file(path: FilePath, form: Form, *, only: bool = False) -> Reading:
     file = existing_file(path)
     kind = _format(file)
-    if sheet is not None and kind != "spreadsheet":
-        raise InputError(f"sheet= applies to spreadsheets, and {file.name} is not one.")
-    if columns is not None and kind in ("Parquet", "JSON"):
-        raise InputError(f"columns= is for a file with no header, and {file.name} has its own.")
-    heading = Heading(frozenset(map(folded, expected)), columns)
+    for option, kinds in _APPLIES_TO.items():
+        if getattr(form, option) is not None and kind not in kinds:
+            raise InputError(f"{option}= does not apply to {file.name}, which is a {kind} file.")
     with _explained(file):
         if kind == "Parquet":
-            return _read_parquet(file)
+            return Reading(_read_parquet(file))
         if kind == "spreadsheet":
-            return _read_spreadsheet(file, heading, sheet)
-        return _read_textual(file, heading, is_json=kind == "JSON", only=only)
+            return _read_spreadsheet(file, form)
+        return _read_textual(file, form, is_json=kind == "JSON", only=only)
 
 
 def existing_file(path: FilePath) -> Path:
@@ -70,34 +78,20 @@ def existing_file(path: FilePath) -> Path:
         raise InputError(
             f"{file} is a folder, not a file." if file.is_dir() else f"No file {file}."
         )
-    if (size := file.stat().st_size) > MAX_FILE_BYTES:
-        raise InputError(
-            f"{file.name} has {size:,} bytes, and the limit is {MAX_FILE_BYTES:,}. Keep only the "
-            "columns needed, or save it as Parquet."
-        )
+    check_bytes(size := file.stat().st_size, file.name)
     if not size:
         raise InputError(f"{file.name} is empty.")
     with _explained(file), file.open("rb") as stream:
         if stream.read(40).startswith(b"version https://git-lfs"):
             raise InputError(f"{file.name} is a Git LFS pointer, not the data. Run `git lfs pull`.")
+        if file.suffix.lower() in _ZIPPED and zipfile.is_zipfile(stream):
+            check_bytes(sum(part.file_size for part in zipfile.ZipFile(stream).filelist), file.name)
     return file
 
 
 def read_text(file: Path) -> str:
-    return _decoded(_bytes(file), file.name)
-
-
-def json_lines(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Each object of a JSON Lines text, with its line number."""
-    for number, match in enumerate(_LINE.finditer(text), start=1):
-        if line := match[0].strip():
-            try:
-                record = json.loads(line)
-            except json.JSONDecodeError as error:
-                raise InputError(f"Line {number} of {name} is not JSON: {error.msg}.") from None
-            if not isinstance(record, dict):
-                raise InputError(f"Line {number} of {name} is not a JSON object.")
-            yield number, record
+    with _explained(file):
+        return _decoded(_bytes(file), file.name)[0]
 
 
 @contextmanager
@@ -106,26 +100,53 @@ def _explained(file: Path) -> Iterator[None]:
 
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
-    except (OSError, ValueError, csv.Error, zipfile.BadZipFile, CalamineError) as error:
+    except RecursionError:
+        raise InputError(f"{file.name} is nested too deeply to be read.") from None
+    except (
+        OSError,
+        ValueError,
+        LookupError,
+        csv.Error,
+        zipfile.BadZipFile,
+        CalamineError,
+        pa.ArrowException,
+    ) as error:
         raise InputError(f"{file.name} cannot be read: {error}") from None
 
 
 def _bytes(file: Path) -> bytes:
+    """Decompressed. A large file is measured before it is held."""
+    with pa.input_stream(file) as stream:
+        data = stream.read(_SAFE_BYTES)
+        if len(data) < _SAFE_BYTES:
+            return data
+        n_lines = data.count(b"\n")
+        del data
+        for piece in pieces(stream, file.name, _SAFE_BYTES):
+            n_lines += piece.count(b"\n")
+            check_size(n_lines - HEAD_ROWS)
     with pa.input_stream(file) as stream:
         return stream.read()
 
 
-def _decoded(data: bytes, name: str) -> str:
+def _decoded(data: bytes, name: str, encoding: str | None = None) -> tuple[str, list[Doubt]]:
     from bs4.dammit import UnicodeDammit
 
-    text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if encoding is None:
+        guess = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+        text, guessed = guess.unicode_markup, guess.original_encoding
+    else:
+        text, guessed = data.decode(encoding).removeprefix("\ufeff"), None
     if text is None or "\0" in text:
-        raise InputError(f"{name} is not text. Save it as CSV, JSON Lines, Parquet or xlsx.")
+        raise InputError(
+            f"{name} is not text. Save it as CSV, JSON Lines, Parquet or xlsx, or pass its encoding=."
+        )
     if not text or text.isspace():
         raise InputError(f"{name} is empty.")
-    return text
+    remark = Doubt(f"files read as {guessed} and not UTF-8, which encoding= can change", "", 1)
+    return text, [] if guessed in (None, "utf-8") else [remark]
 
 
 def _format(file: Path) -> str:
@@ -140,86 +161,47 @@ def _read_parquet(file: Path) -> pd.DataFrame:
     from pyarrow import parquet
 
     check_size(parquet.read_metadata(file).num_rows)
-    frame = pd.read_parquet(file)
+    table = parquet.read_table(file, partitioning=None)
+    table.validate(full=True)  # damaged text would otherwise fail much later
+    frame = foreign_frame(table)
     return frame.reset_index() if any(frame.index.names) else frame
 
 
-def _read_textual(file: Path, heading: Heading, *, is_json: bool, only: bool) -> pd.DataFrame:
+def _read_textual(file: Path, form: Form, *, is_json: bool, only: bool) -> Reading:
     data = _bytes(file)
+    findings: list[Doubt] = []
     # A large file in ASCII is already as Arrow wants it, and two copies would double the time.
-    if len(data) < _HEAD_BYTES or not data.isascii() or b"\0" in data:
-        data = _decoded(data, file.name).encode()
-    # No smaller file has so many lines, and counting is slow.
-    if len(data) > 2 * MAX_ANSWERS:
-        check_size(data.count(b"\n") - HEAD_ROWS)
+    if len(data) < _HEAD_BYTES or form.encoding or not data.isascii() or b"\0" in data:
+        text, findings = _decoded(data, file.name, form.encoding)
+        data = text.encode()
+        del text
     head = data[:_HEAD_BYTES].decode(errors="ignore")
-    if is_json or (heading.columns is None and _JSON_START.match(head)):
-        return _read_json(data.decode(), file.name, heading)
-    dialect = delimited.Dialect.of(head, heading)
-    wanted = [i for i, name in enumerate(dialect.header) if only and heading.hits([name])]
+    is_delimited = form.columns or form.sep or form.header
+    if is_json or form.records or (_JSON_START.match(head) and not is_delimited):
+        frame, more = json_tables.read_json(data.decode(), file.name, form)
+        return Reading(frame, [*findings, *more])
+    dialect = delimited.Dialect.of(head, form)
+    wanted = [i for i, name in enumerate(dialect.header) if only and form.hits([name])]
     kept = wanted or range(len(dialect.header))
-    columns = delimited.parse(data, dialect, kept, file.name)
+    columns, more = delimited.parse(data, dialect, kept, file.name)
     del data  # a third of the memory at the peak
-    return delimited.as_frame(columns, dialect, kept)
+    return delimited.as_frame(columns, dialect, kept, [*findings, *more])
 
 
-def _read_json(text: str, name: str, heading: Heading) -> pd.DataFrame:
-    if text[:1000].lstrip().startswith("["):
-        records = json.loads(text)
-        if not all(isinstance(record, dict) for record in records):
-            raise InputError(f"{name} must be a list of objects, one per row.")
-        return records_frame(records)
-    if (document := _sole_object(text)) is not None:
-        return _unwrapped(document, name, heading)
-    lines, batches = json_lines(text, name), []
-    while batch := dict(islice(lines, _JSON_BATCH)):
-        batches.append(records_frame(list(batch.values()), pd.Index(list(batch), name="line")))
-    return pd.concat(batches)
-
-
-def _sole_object(text: str) -> dict[str, Any] | None:
-    try:
-        document = json.loads(text)
-    except json.JSONDecodeError:
-        return None
-    return document if isinstance(document, dict) else None
-
-
-def _unwrapped(document: dict[str, Any], name: str, heading: Heading) -> pd.DataFrame:
-    """The table in one object: its only list of objects, or its columns, or its only row."""
-    tables = [key for key, value in document.items() if is_records(value)]
-    hits = heading.hits(list(document))
-    if len(tables) == 1 and heading.hits(list(document[tables[0]][0])) >= hits:
-        return records_frame(document[tables[0]])
-    kinds = set(map(type, document.values()))
-    # With no header to go by, the keys could as well be targets as readers.
-    if hits and not tables and kinds in ({list}, {dict}):
-        if kinds == {list} and len(set(map(len, document.values()))) > 1:
-            raise InputError(f"The columns of {name} are not all of one length.")
-        return pd.DataFrame(
-            {key: pd.Series(cells, dtype=object) for key, cells in document.items()}
-        )
-    if (tables and not hits) or kinds <= {dict, list}:
-        raise InputError(
-            f"{name} is one object, with the keys {listing(document)}, and it is not plain where "
-            "its rows are. Save it as a list of objects, one per row."
-        )
-    return records_frame([document], pd.Index([1], name="line"))
-
-
-def _read_spreadsheet(file: Path, heading: Heading, sheet: str | None) -> pd.DataFrame:
+def _read_spreadsheet(file: Path, form: Form) -> Reading:
+    sheet, n_head = form.sheet, form.n_skipped + HEAD_ROWS
     with file.open("rb") as stream:
         book = pd.read_excel(
             stream, None, engine="calamine", header=None, dtype=object, keep_default_na=False
         )
-    heads = {name: cells.head(HEAD_ROWS).to_numpy().tolist() for name, cells in book.items()}
+    heads = {name: cells.head(n_head).to_numpy().tolist() for name, cells in book.items()}
     names = [name for name, cells in book.items() if not cells.empty and sheet in (None, name)]
-    names = [name for name in names if any(map(heading.hits, heads[name]))] or names
+    names = [name for name in names if any(map(form.hits, heads[name]))] or names
     if len(names) != 1:
         lack = "has no table" if sheet is None else f"has no table on {sheet!r}"
         cause = "has several tables" if names else lack
         raise InputError(f"{file.name} {cause}. Pass sheet= with one of {listing(book)}.")
     cells = book[names[0]]
-    heading.check_width(cells.shape[1])
-    header, start = heading.find(heads[names[0]])
-    return with_header(cells.iloc[start:], header, start + 1)
+    form.check_width(cells.shape[1])
+    header, start, skipped = form.find_header(heads[names[0]])
+    return with_header(cells.iloc[start:], header, start + 1, skipped)

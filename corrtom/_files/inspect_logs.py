@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ class Log:
 
 
 def read_runs(
-    files: list[Path], scorer: str | None, cluster: str | None, threshold: float | None
+    files: list[Path], scorers: list[str] | None, cluster: str | None, threshold: float | None
 ) -> tuple[list[Run], dict[str, int]]:
     logs = [_log(file, cluster) for file in progress(files, "Reading logs")]
     finished = [log for log in logs if log.status == "success"]
@@ -72,7 +73,7 @@ def read_runs(
     attempts = defaultdict(list)
     for log in finished:
         attempts[log.task_id, log.work].append(log)
-    found = [_final_run(group, scorer, threshold) for group in attempts.values()]
+    found = [_final_run(group, scorers, threshold) for group in attempts.values()]
     used = {run.file for run in found}
     return found, {
         **runs.left_out("unfinished logs left out for a finished one", failed),
@@ -81,6 +82,14 @@ def read_runs(
             [log for log in finished if log.file not in used],
         ),
     }
+
+
+def check_same_questions(found: list[Run]) -> None:
+    for task, name in runs.differing(found, "question")[:1]:
+        raise InputError(
+            f"Sample {quoted(name)} of {quoted(task)} is not the same question in every log. The "
+            "runs used different data, or shuffled it before numbering: read them apart."
+        )
 
 
 def doubts(found: list[Run], missing: str) -> Iterator[Doubt]:
@@ -121,7 +130,7 @@ def _log(file: Path, cluster: str | None) -> Log:
         run_id=spec.run_id,
         time=(spec.created, log.stats.completed_at),
         run=Run(file, file.stem, spec.task, spec.model, settings, responses),
-        scores=list(map(_scores, samples)),
+        scores=[_scores(sample, spec.config) for sample in samples],
     )
 
 
@@ -158,17 +167,28 @@ def _sample(sample: Any, cluster: str | None, file: Path) -> Response:
             sample.metadata, cluster, f"Sample {quoted(sample.id)} of {file.name}"
         ),
         is_invalid=sample.invalidation is not None,
+        remarks=tuple(_remarks(sample)),
     )
 
 
-def _scores(sample: Any) -> dict[str, Any]:
+def _remarks(sample: Any) -> Iterator[str]:
+    if sample.error and sample.scores:
+        yield "samples that ended in an error, and have a score all the same"
+    # Older versions of Inspect have no such field.
+    for call in getattr(sample, "model_fallbacks", None) or ():
+        asked, served = quoted(call.model), quoted(call.fallback_model)
+        yield f"samples in which {served} stood in for {asked}, and which count as they were scored"
+
+
+def _scores(sample: Any, config: Any) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, score in (sample.scores or {}).items():
         if isinstance(score.value, dict):
             values |= {f"{name}/{key}": value for key, value in score.value.items()}
         else:
             values[name] = score.value
-    return dict.fromkeys(values) if sample.error else values
+    is_void = sample.error and not getattr(config, "score_on_error", None)
+    return dict.fromkeys(values) if is_void else values
 
 
 def _check_replaced(log: Log, finished: list[Log]) -> None:
@@ -181,22 +201,36 @@ def _check_replaced(log: Log, finished: list[Log]) -> None:
         )
 
 
-def _final_run(attempts: list[Log], scorer: str | None, threshold: float | None) -> Run:
-    """The last attempt, from the latest of its copies that has the scorer."""
+def _final_run(attempts: list[Log], scorers: list[str] | None, threshold: float | None) -> Run:
+    """The last attempt. With several scorers, each sample has the verdicts of them all."""
     last = max(attempts, key=lambda log: (log.time, log.n_usable))
-    copies = list(filter(last.is_copy_of, attempts))
-    copies.sort(key=lambda log: -log.n_rescorings)
-    names = [name for log in copies for scores in log.scores for name in scores]
-    if not names:
+    copies = sorted(filter(last.is_copy_of, attempts), key=lambda log: -log.n_rescorings)
+    if not any(scores for log in copies for scores in log.scores):
         raise InputError(
             f"{last.file.name} is unscored, or has no samples. Score it with `inspect score`."
         )
+    marked = partial(runs.correctness, threshold=threshold)
+    if scorers is None or len(scorers) == 1:
+        return _latest(copies, scorers, marked)
+    grade = (lambda value, where: runs.verdict(value)) if threshold is None else marked
+    found = [_latest(copies, scorer, grade) for scorer in scorers]
+    verdicts = [{(x.id, x.epoch): x.correct for x in run.samples} for run in found]
+    samples = [
+        x._replace(correct=tuple(own.get((x.id, x.epoch)) for own in verdicts), is_unanswered=False)
+        for x in found[0].samples
+    ]
+    return replace(found[0], samples=samples)
+
+
+def _latest(copies: list[Log], scorer: Any, grade: Callable[..., Any]) -> Run:
+    """From the latest copy that has the scorer."""
+    names = [name for log in copies for scores in log.scores for name in scores]
     name = runs.chosen("scorer", names, scorer, copies[0].file)
     latest, *others = (log for log in copies if any(name in scores for scores in log.scores))
-    run = _scored(latest, name, threshold)
+    run = _scored(latest, name, grade)
     for other in others:
         is_as_late = other.n_rescorings == latest.n_rescorings
-        if is_as_late and _scored(other, name, threshold).outcomes != run.outcomes:
+        if is_as_late and _scored(other, name, grade).outcomes != run.outcomes:
             raise InputError(
                 f"{latest.file.name} and {other.file.name} are one run, scored differently. Give "
                 "only one of them."
@@ -204,10 +238,10 @@ def _final_run(attempts: list[Log], scorer: str | None, threshold: float | None)
     return run
 
 
-def _scored(log: Log, scorer: str, threshold: float | None) -> Run:
+def _scored(log: Log, scorer: str, grade: Callable[..., Any]) -> Run:
     samples = []
     for sample, scores in zip(log.run.samples, log.scores, strict=True):
         value, where = scores.get(scorer), f"Sample {quoted(sample.id)} of {log.file.name}"
-        correct = runs.correctness(value, threshold, where)
+        correct = grade(value, where=where)
         samples.append(sample._replace(correct=correct, is_unanswered=value == "N"))
     return replace(log.run, samples=samples)

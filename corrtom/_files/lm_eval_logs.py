@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from corrtom._core.exceptions import InputError
+from corrtom._core.wording import quoted
 from corrtom._files import runs
-from corrtom._files.frames import existing_file, json_lines, read_text
+from corrtom._files.frames import existing_file, read_text
+from corrtom._files.json_tables import json_lines
 from corrtom._files.runs import INVALID, Response, Run
 from corrtom._tables.doubts import Doubt
 
@@ -31,16 +33,28 @@ def read_run(
     records = _under_one_filter(records, filter, file)
     metrics = (key for record in records.values() for key in _metrics(record))
     measure = runs.chosen("metric", metrics, metric, file)
+    task, date = name[1], name[2] or ""
+    model, settings, lower_is_better = _system(file, task, date)
+    sign = -1 if measure in lower_is_better else 1
     samples = [
-        _sample(record, measure, cluster, threshold, f"Line {line} of {file.name}")
+        _sample(record, measure, sign, cluster, threshold, f"Line {line} of {file.name}")
         for line, record in records.items()
     ]
-    task, date = name[1], name[2] or ""
-    model, settings = _system(file, task, date)
     if settings is None:
         first = min(records.values(), key=lambda record: str(record["doc_id"]))
         settings = {"prompt": str(first.get("prompt_hash", ""))[:6]}
     return Run(file, date, task, model, runs.settings_text(settings), samples)
+
+
+def about_questions(found: list[Run]) -> list[Doubt]:
+    """The hash of a document differs between honest runs if it has an image or shuffled choices."""
+    hashes = runs.differing(found, "question")
+    changed = set(hashes).intersection(runs.differing(found, "size"))
+    remark = "documents matched by doc_id though their doc_hash differs between runs"
+    if changed:
+        advice = "So does their text. If the runs used different data, read them apart."
+        return [Doubt(remark, advice, len(changed))]
+    return [Doubt(f"{remark}, as with images or shuffled choices", "", len(hashes))]
 
 
 def _under_one_filter(records: dict[int, Any], wanted: Any, file: Path) -> dict[int, Any]:
@@ -59,35 +73,52 @@ def _metrics(record: dict[str, Any]) -> list[str]:
 
 
 def _sample(
-    record: dict[str, Any], metric: str, cluster: str | None, threshold: float | None, where: str
+    record: dict[str, Any],
+    metric: str,
+    sign: int,
+    cluster: str | None,
+    threshold: float | None,
+    where: str,
 ) -> Response:
+    doc = record.get("doc") or {}
+    inverted = f"answers scored by {quoted(metric)}, of which lower is better"
     return Response(
         id=record["doc_id"],
         epoch=1,
-        correct=runs.correctness(record.get(metric), threshold, where),
+        correct=runs.correctness(record.get(metric), threshold, where, sign=sign),
         question=record.get("doc_hash"),
         output=hash(str(record.get("resps"))),
-        cluster=runs.cluster_of(record.get("doc") or {}, cluster, where),
+        cluster=runs.cluster_of(doc, cluster, where),
         is_invalid=record.get("filtered_resps") == ["[invalid]"],
+        size=max((len(x) for x in doc.values() if isinstance(x, str)), default=None),
+        remarks=(inverted,) * (sign < 0),
     )
 
 
-def _system(samples: Path, task: str, date: str) -> tuple[str, dict[str, Any] | None]:
-    """The model's name and settings, from results_<date>.json or NAME_<date>.json."""
+def _system(samples: Path, task: str, date: str) -> tuple[str, dict[str, Any] | None, set[str]]:
+    """The model's name and settings, and the inverted metrics, from NAME_<date>.json."""
     found = sorted(samples.parent.glob(f"*_{date}.json")) if date else []
     if not found:
-        return samples.parent.name, None
+        return samples.parent.name, None, set()
     file = min(found, key=lambda file: not file.name.startswith("results_"))
     try:
         results = json.loads(read_text(existing_file(file)))
-        settings = _settings(results, task)
-    except (json.JSONDecodeError, AttributeError):
+        settings, inverted = _settings(results, task), _lower_is_better(results, task)
+    except (json.JSONDecodeError, AttributeError, RecursionError):
         raise InputError(f"{file.name}, which names the model, is not whole JSON.") from None
     prefix = file.stem.removesuffix(f"_{date}")
     name = results.get("model_name") or (samples.parent.name if prefix == "results" else prefix)
     variants = [str(x) for key in _VARIANTS if (x := settings.pop(key, "main")) != "main"]
     others = {key: value for key, value in settings.items() if value != name}
-    return "@".join(dict.fromkeys([name, *variants])), others
+    return "@".join(dict.fromkeys([name, *variants])), others, inverted
+
+
+def _lower_is_better(results: dict[str, Any], task: str) -> set[str]:
+    # Older results say so only in the task's configuration.
+    listed = results.get("configs", {}).get(task, {}).get("metric_list") or []
+    directions = {str(entry.get("metric")): entry.get("higher_is_better") for entry in listed}
+    directions |= results.get("higher_is_better", {}).get(task) or {}
+    return {metric for metric, is_higher in directions.items() if is_higher is False}
 
 
 def _settings(results: dict[str, Any], task: str) -> dict[str, Any]:

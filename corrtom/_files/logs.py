@@ -13,7 +13,7 @@ from corrtom._files import inspect_logs, lm_eval_logs, runs
 from corrtom._files.frames import existing_file
 from corrtom._files.runs import Run
 from corrtom._files.sources import expanded
-from corrtom._tables import views
+from corrtom._tables import table_checks, views
 from corrtom._tables.columns import name_list
 from corrtom._tables.table import ErrorTable
 
@@ -21,16 +21,19 @@ Paths = FilePath | Sequence[FilePath]
 Models = str | Sequence[str] | Mapping[Any, str] | None
 # What Inspect writes about a folder of logs.
 _MANIFESTS = ("logs.json", "listing.json", "eval-set.json")
+# Other tools have an "eval" too. Inspect's says when it was created.
+_INSPECT_JSON = rb'(?s)\A[^\w\[]*\{.*?"eval":\s*\{(?:[^{}]|\{[^{}]*\})*"created":\s*"'
 
 
 def read_inspect(
     paths: Paths,
     *,
-    scorer: str | None = None,
+    scorer: Columns | None = None,
     missing: str = "drop",
     cluster: str | None = None,
     models: Models = None,
     threshold: float | None = None,
+    truth: str | None = None,
 ) -> ErrorTable:
     """An error table from Inspect logs (.eval or .json), or folders or patterns of them.
 
@@ -42,7 +45,9 @@ def read_inspect(
     Parameters
     ----------
     scorer
-        Picks one of several; write "name/key" where a score is a dictionary.
+        Picks one of several; write "name/key" where a score is a dictionary. With a list, the
+        scorers are the readers and their verdicts the answers: 1 for C, 0 for I. A target is then
+        one output, (task, id, system, run, epoch), and the outputs for a sample are a cluster.
     missing
         As in `as_errors`. A sample that errored, or is scored N, is missing.
     cluster
@@ -52,6 +57,8 @@ def read_inspect(
         file name. Logs with one name are samples of one model, whatever their settings.
     threshold
         The least score that counts as right. Partial credit is 0.5.
+    truth
+        A scorer whose verdicts are the truth, against which those of `scorer` are right or wrong.
 
     Returns
     -------
@@ -59,9 +66,19 @@ def read_inspect(
         Its `remarks` name the logs that were left out.
     """
     files = _files(paths, _is_inspect, "Inspect log")
-    found, remarks = inspect_logs.read_runs(list(files), scorer, cluster, threshold)
+    if truth is not None and scorer in (None, truth, [truth]):
+        raise InputError(
+            "With truth=, pass the other scorers, to be judged against it, as scorer=."
+        )
+    scorers = (
+        None if scorer is None else list(dict.fromkeys(name_list(scorer) + [truth] * bool(truth)))
+    )
+    found, remarks = inspect_logs.read_runs(list(files), scorers, cluster, threshold)
     found, repeats = runs.without_repeats(_named(found, files, models))
-    table = views.with_remarks(runs.table_of(found, missing, cluster), remarks | repeats)
+    inspect_logs.check_same_questions(found)
+    judges = scorers if scorers and len(scorers) > 1 else ()
+    table = runs.table_of(found, missing, cluster, judges, truth)
+    table = views.with_remarks(table, remarks | repeats)
     return views.with_doubts(table, inspect_logs.doubts(found, missing))
 
 
@@ -83,7 +100,8 @@ def read_lm_eval(
     Parameters
     ----------
     metric, filter
-        Pick one where a task has several; give a list where tasks differ.
+        Pick one where a task has several; give a list where tasks differ. Where the results file
+        says that lower is better, 1 is wrong and `threshold` is the highest score that is right.
     cluster
         A field of the documents, or "task".
     missing, models, threshold
@@ -97,7 +115,8 @@ def read_lm_eval(
     found = [lm_eval_logs.read_run(file, metric, filter, cluster, threshold) for file in files]
     found, repeats = runs.without_repeats(_named(found, files, models))
     table = views.with_remarks(runs.table_of(found, missing, cluster), repeats)
-    return views.with_doubts(table, [lm_eval_logs.UNPARSED] * runs.has_invalid(found))
+    table = views.with_doubts(table, [lm_eval_logs.UNPARSED] * runs.has_invalid(found))
+    return table_checks.with_findings(table, lm_eval_logs.about_questions(found))
 
 
 def log_reader(*paths: Path) -> Callable[..., ErrorTable] | None:
@@ -125,8 +144,8 @@ def _is_manifest(file: Path) -> bool:
 
 def _is_inspect(file: Path) -> bool:
     if file.suffix == ".json":
-        return not _is_manifest(file) and _begins_with(file, rb'"eval":\s*\{')
-    return file.suffix == ".eval"
+        return not _is_manifest(file) and _begins_with(file, _INSPECT_JSON)
+    return file.suffix == ".eval" and _begins_with(file, rb"\A(PK|version https|\Z)")
 
 
 def _is_lm_eval(file: Path) -> bool:

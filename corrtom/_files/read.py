@@ -2,21 +2,23 @@
 
 import inspect
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clock
 from corrtom._core.types import BoolArray
 from corrtom._core.wording import listing
 from corrtom._files import sources
-from corrtom._files.frames import read_frame
-from corrtom._files.headers import NO_HEADER, UNNAMED
-from corrtom._tables import views
+from corrtom._files.frames import read_file
+from corrtom._files.headers import NO_HEADER, UNNAMED, Form, Reading
+from corrtom._tables import table_checks, views
 from corrtom._tables.alignment import split_values
 from corrtom._tables.build import complete_labels, header_names
 from corrtom._tables.columns import (
@@ -32,6 +34,7 @@ from corrtom._tables.columns import (
     row_names,
 )
 from corrtom._tables.counts import counts_from_frame
+from corrtom._tables.doubts import Doubt
 from corrtom._tables.inputs import flattened
 from corrtom._tables.labels import NA_SPELLINGS, Coded, answer_label, combine, encode
 from corrtom._tables.long import as_errors
@@ -39,9 +42,10 @@ from corrtom._tables.numbers import typed
 from corrtom._tables.outcomes import is_flag
 from corrtom._tables.query import Query, Rows
 from corrtom._tables.table import BY_QUERY, ErrorTable
-from corrtom._tables.wide import from_wide
+from corrtom._tables.wide import NOT_READERS, from_wide
 
 _SPARE_TRUTHS = "targets of the truth file that are not in the table"
+_MISJUDGED = "If those are not its columns, pass the file's header=, sep= or, for JSON, records=."
 _Convert = Callable[..., ErrorTable]
 _NAMING = (*ROLES, "score", "wrong", "total", "readers")
 # In a query these mean the table's columns, which a file's of the same name need not equal.
@@ -55,6 +59,10 @@ def read_errors(
     truth_file: Any = None,
     columns: Sequence[str] | None = None,
     query: str | None = None,
+    sep: str | None = None,
+    encoding: str | None = None,
+    header: int | None = None,
+    records: str | None = None,
     **arguments: Any,
 ) -> ErrorTable:
     """An error table from CSV, TSV, Parquet, JSON, JSON Lines or xlsx files.
@@ -77,27 +85,57 @@ def read_errors(
         The names for a file that has no header.
     query
         As in `ErrorTable.query`, but applied first, so that it can remove duplicates and rows
-        that cannot be scored. A query is code: run only one that you trust.
+        that cannot be scored. A query is code: run only one that you trust. In a wide table, a
+        column that it names is not a reader.
+    sep, encoding, header
+        The character between cells, the name of the encoding, and the header's line, from 1. Each
+        is guessed unless given, and none applies to the truth file.
+    records
+        The dotted path to the rows of a JSON file, such as "results.results".
 
     Returns
     -------
     ErrorTable
     """
+    grouping = arguments.pop(NOT_READERS, [])
     convert = _converter(arguments)
     caller = inspect.currentframe().f_back  # type: ignore[union-attr]
     scope = {} if caller is None else {**caller.f_globals, **caller.f_locals}
     condition = None if query is None else Query.parse(query, scope)
     names = columns.split(",") if isinstance(columns, str) else columns
+    line = None if header is None else checks.whole_number("header", header, 1)
+    form = Form(frozenset(), names, sheet, _separator(sep), encoding, line, records)
     with clock("Reading"):
-        frame, origin = _load(path, sheet, names, arguments)
-        if names is None:
+        (frame, findings), origin = _load(path, form, arguments)
+        if names is None and header is None:
             _check_header(frame, arguments)
-        if truth_file is None:
-            return views.with_origin(_table(frame, convert, arguments, condition), origin)
+        if convert is from_wide:
+            queried = condition.words() - _TABLE_COLUMNS if condition else ()
+            frame.attrs[NOT_READERS] = {*map(folded, grouping), *queried}
         truths = _read_truths(truth_file, frame, arguments, may_lack_header=names is not None)
-        table = _table(frame, convert, arguments | truths.columns, condition)
-    table = views.with_remarks(table, {_SPARE_TRUTHS: truths.n_spare})
+        with _way_out(frame, arguments):
+            table = _table(frame, convert, arguments | truths.columns, condition)
+    table = table_checks.with_findings(table, [*findings, *truths.findings])
     return views.with_origin(views.with_headers(table, truths.headers), origin + truths.origin)
+
+
+def _separator(sep: Any) -> str | None:
+    sep = "\t" if sep in ("tab", r"\t") else sep
+    if sep is not None and not (isinstance(sep, str) and re.fullmatch(r"[\t !#-~]", sep)):
+        raise InputError(f"sep= must be one character, such as ';' or 'tab'; got {sep!r}.")
+    return sep
+
+
+@contextmanager
+def _way_out(frame: pd.DataFrame, arguments: Mapping[str, Any]) -> Iterator[None]:
+    """Where no column is one that was looked for, the file itself may have been misjudged."""
+    try:
+        yield
+    except InputError as error:
+        seeks_none = "values" in arguments and frame.shape[1] > 1 and not _named_headers(arguments)
+        if seeks_none or _expected(arguments).intersection(map(folded, frame.columns)):
+            raise
+        raise InputError(f"{error} {_MISJUDGED}") from None
 
 
 def _converter(arguments: dict[str, Any]) -> _Convert:
@@ -129,7 +167,7 @@ def _table(
     is_numbered = "target" not in arguments and "target" not in map(folded, frame.columns)
     values = [arguments.get("truth"), arguments.get("cluster")]
     is_by_row = any(isinstance(x, list | tuple | np.ndarray) for x in values)
-    if is_numbered or is_by_row:
+    if is_numbered or is_by_row or arguments.get("rows") == "readers":
         return views.where(converted(frame), query)
     if arguments.get("missing") == "wrong" and arguments.get("duplicates", "refuse") == "refuse":
         # Rows removed first would come back as absent answers, so that is the last resort.
@@ -152,19 +190,21 @@ def _named_headers(arguments: Mapping[str, Any]) -> list[str]:
     return all_names(given.values())
 
 
-def _load(
-    source: Any, sheet: str | None, columns: Sequence[str] | None, arguments: Mapping[str, Any]
-) -> tuple[pd.DataFrame, list[str]]:
-    """The frame, and the names of its files."""
+def _expected(arguments: Mapping[str, Any]) -> frozenset[str]:
+    return frozenset(map(folded, [*ROLES, *_named_headers(arguments)]))
+
+
+def _load(source: Any, form: Form, arguments: Mapping[str, Any]) -> tuple[Reading, list[str]]:
+    """The rows, and the names of their files."""
     named = _named_headers(arguments)
     with sources.files_of(source) as files:
-        frames = [read_frame(file, [*ROLES, *named], sheet, columns=columns) for file in files]
-    frames = [flattened(frame, named) for frame in frames]
-    origin = [file.name for file in files]
+        readings = [read_file(file, replace(form, expected=_expected(arguments))) for file in files]
+    frames = [flattened(reading.frame, named) for reading in readings]
     lacks_file = FILE in map(folded, named) and FILE not in map(folded, frames[0].columns)
     if sources.is_several(source) or lacks_file:
-        return sources.joined(frames, files, _needed(arguments)), origin
-    return frames[0], origin
+        frames = [sources.joined(frames, files, _needed(arguments))]
+    findings = [finding for reading in readings for finding in reading.findings]
+    return Reading(frames[0], findings), [file.name for file in files]
 
 
 def _needed(arguments: Mapping[str, Any]) -> set[str]:
@@ -177,17 +217,16 @@ def _needed(arguments: Mapping[str, Any]) -> set[str]:
 def _check_header(frame: pd.DataFrame, arguments: Mapping[str, Any]) -> None:
     """A first row of data would be lost as a header, or leave every role without a column."""
     headers = list(map(folded, frame.columns))
-    expected = set(map(folded, [*ROLES, *_named_headers(arguments)])) - {FILE}
+    expected = _expected(arguments) - {FILE}
     if frame.index.names[-1] != "line" or frame.empty or expected.intersection(headers):
         return
     head = frame.head(10_000).drop(columns=[FILE] if frame.index.nlevels > 1 else [])
     is_cell = [_is_like_cells(name, head, arguments.get("values")) for name in head]
     # The first column may hold the targets' names, each of which occurs once.
     if all(is_cell[1:]) and (is_cell[0] or (len(is_cell) > 1 and headers[0] not in ROW_NAMES)):
-        remedy = " If those are the readers' names, list the readers=." * ("values" in arguments)
         raise InputError(
             f"Is there a header? The first row, {listing(head.columns)}, looks like data. "
-            f"{NO_HEADER}{remedy}"
+            f"{NO_HEADER} If that is its header, pass header=1."
         )
 
 
@@ -210,19 +249,20 @@ class _Truths(NamedTuple):
     columns: dict[str, pd.Series]
     headers: dict[str, str]
     origin: list[str]
-    # Its targets that the answers lack.
-    n_spare: int
+    findings: Sequence[Doubt]
 
 
 def _read_truths(
     source: Any, answers: pd.DataFrame, arguments: Mapping[str, Any], *, may_lack_header: bool
 ) -> _Truths:
+    if source is None:
+        return _Truths({}, {}, [], [])
     if not isinstance(arguments.get("truth"), str | None):
         raise InputError("With truth_file=, truth= names a column of that file.")
     if "wrong" in arguments:
         raise InputError("A table of counts takes no truth_file=.")
     named = {role: arguments.get(role) for role in ("target", "truth")}
-    frame, origin = _load_truths(source, named, may_lack_header)
+    (frame, findings), origin = _load_truths(source, named, may_lack_header)
     cluster = arguments.get("cluster")
     if isinstance(cluster, str) and folded(cluster) not in map(folded, answers.columns):
         named["cluster"] = cluster
@@ -233,24 +273,23 @@ def _read_truths(
     targets = combine([complete_labels(frame[name], "target") for name in roles.pop("target")])
     index = targets.labels[targets.codes].rename("target")
     columns = {role: frame[names[0]].set_axis(index) for role, names in roles.items()}
-    return _Truths(
-        columns, header_names(roles), origin, _n_spare(targets, answers, named["target"])
-    )
+    spare = Doubt(_SPARE_TRUTHS, "", _n_spare(targets, answers, named["target"]))
+    return _Truths(columns, header_names(roles), origin, [*findings, spare])
 
 
 def _load_truths(
     source: Any, named: Mapping[str, Any], may_lack_header: bool
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[Reading, list[str]]:
     """Where the answers have no header, the truths may be just the target and then the truth."""
     if not may_lack_header:
-        return _load(source, None, None, named)
+        return _load(source, Form(), named)
     columns = _named_headers({role: name or role for role, name in named.items()})
     with sources.files_of(source) as files:
         with suppress(InputError):
-            frame, origin = _load(files, None, None, named)
-            if folded(columns[0]) in map(folded, frame.columns):
-                return frame, origin
-        return _load(files, None, columns, named)
+            reading, origin = _load(files, Form(), named)
+            if folded(columns[0]) in map(folded, reading.frame.columns):
+                return reading, origin
+        return _load(files, Form(columns=columns), named)
 
 
 def _truth_roles(frame: pd.DataFrame, named: Mapping[str, Any]) -> dict[str, list[Hashable]]:

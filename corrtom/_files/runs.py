@@ -5,9 +5,10 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 
 INVALID = "invalid"
+_OUTPUT = ["task", "id", "system", "run", "epoch"]
 # Inspect's P is partial credit, and its N is "no answer".
 _MARKS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": math.nan, "yes": 1.0, "no": 0.0, None: math.nan}
 # How a model is reached, how fast, and with what luck: none of it makes another system.
@@ -45,14 +47,18 @@ _FEWEST_MATCHES = 10
 class Response(NamedTuple):
     id: Hashable
     epoch: int
-    # 1, 0 or NaN.
-    correct: float
+    # 1, 0 or NaN; or a verdict for each of several scorers.
+    correct: Any
     # Stand-ins for the question and for the model's output.
     question: Hashable
     output: Hashable
     cluster: Any = None
     is_invalid: bool = False
     is_unanswered: bool = False
+    # The length of the question's longest text, which shuffling its choices leaves as it is.
+    size: int | None = None
+    # What the table's remarks should count it under.
+    remarks: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,25 +109,31 @@ def chosen(argument: str, found: Iterable[str], wanted: Any, file: Path) -> str:
     return matches[0]
 
 
-def correctness(value: Any, threshold: float | None, where: str) -> float:
-    """1 for right, 0 for wrong, or NaN for no answer."""
+def verdict(value: Any) -> Hashable:
+    """A score as a number, which is NaN for no answer; or else as a label."""
     label = answer_label(value) if isinstance(value, str | int | float | None) else str(value)
     key: Any = label.lower() if isinstance(label, str) and len(label) > 1 else label
-    score = float(label) if isinstance(label, int | float) else _MARKS.get(key)
-    if score is None:
+    return float(label) if isinstance(label, int | float) else _MARKS.get(key, label)
+
+
+def correctness(value: Any, threshold: float | None, where: str, *, sign: int = 1) -> float:
+    """1 for right, 0 for wrong, or NaN for no answer. `sign` is -1 where lower is better."""
+    score = verdict(value)
+    if not isinstance(score, float):
         raise InputError(
             f"{where} has the score {quoted(value)}, which is neither right nor wrong. Choose a "
             "measure that is, or score the samples yourself and use as_errors."
         )
     if math.isnan(score) or (threshold is None and score in (0, 1)):
-        return score
+        return score if sign > 0 else 1 - score
     if threshold is None:
         kind = "partial credit" if 0 < score < 1 else "the score"
         raise InputError(
-            f"{where} has {kind} {quoted(value)}, which is neither right nor wrong. Pass "
-            "threshold=, the least score that counts as right, or choose another measure."
+            f"{where} has {kind} {quoted(value)}, which is neither right nor wrong. Pass threshold=, "
+            f"the {'least' if sign > 0 else 'highest'} score that counts as right, or choose "
+            "another measure."
         )
-    return float(score >= checks.finite_number("threshold", threshold))
+    return float(sign * score >= sign * checks.finite_number("threshold", threshold))
 
 
 def cluster_of(fields: Mapping[str, Any], name: str | None, where: str) -> Any:
@@ -170,10 +182,16 @@ def left_out(remark: str, runs: list[Any]) -> dict[str, int]:
     return {f"{remark} ({listing([run.file.name for run in runs], 3)})": len(runs)}
 
 
-def table_of(runs: list[Run], missing: str, cluster: str | None) -> ErrorTable:
+def table_of(
+    runs: list[Run],
+    missing: str,
+    cluster: str | None,
+    scorers: Sequence[str] = (),
+    truth: str | None = None,
+) -> ErrorTable:
+    """The models are the readers, unless `scorers` are: of which `truth` may be one."""
     rows = [(run.task, run.model, run.name, *sample) for run in runs for sample in run.samples]
     frame = pd.DataFrame(rows, columns=["task", "model", "run", *Response._fields])
-    _check_same_questions(frame)
     kept = frame[["task", "id", "model", "run", "epoch", "correct"]]
     if frame.is_invalid.any():
         kept = kept.assign(**{INVALID: frame.is_invalid})
@@ -181,11 +199,40 @@ def table_of(runs: list[Run], missing: str, cluster: str | None) -> ErrorTable:
         kept = kept.assign(
             cluster=frame.cluster.astype(object).where(frame.cluster.notna(), frame.task)
         )
-    table = as_errors(
-        kept, target=["task", "id"], model="model", correct="correct", missing=missing, na_values=[]
-    )
+    options: dict[str, Any] = {"missing": missing, "na_values": []}
+    if scorers:
+        table = as_errors(
+            _by_scorer(kept, scorers, truth),
+            target=_OUTPUT,
+            **options,
+            truth=None if truth else False,
+        )
+    else:
+        table = as_errors(kept, target=["task", "id"], model="model", correct="correct", **options)
+    table = views.with_remarks(table, Counter(chain.from_iterable(frame.remarks)))
     table = views.with_headers(table, {} if cluster is None else {"cluster": cluster})
     return views.with_origin(table, [run.file.name for run in runs])
+
+
+def differing(runs: list[Run], field: str) -> list[tuple[str, Hashable]]:
+    """The task and id of each sample on which the runs do not all have one value of a field."""
+    values = defaultdict(set)
+    for run in runs:
+        for sample in run.samples:
+            values[run.task, identifier(sample.id)].add(getattr(sample, field))
+    return [key for key, found in values.items() if len(found - {None}) > 1]
+
+
+def _by_scorer(outputs: pd.DataFrame, scorers: Sequence[str], truth: str | None) -> pd.DataFrame:
+    """A row per output and scorer. The outputs for one sample are a cluster, unless one is named."""
+    verdicts = pd.DataFrame(outputs.correct.tolist(), columns=scorers, dtype=object)
+    outputs = outputs.drop(columns="correct").rename(columns={"model": "system"})
+    if "cluster" not in outputs and outputs.duplicated(["task", "id"]).any():
+        outputs["cluster"] = outputs.task + "/" + outputs.id.astype(str)
+    if truth is not None:
+        outputs["truth"] = verdicts.pop(truth)
+    parts = [outputs.assign(reader=name, answer=answers) for name, answers in verdicts.items()]
+    return pd.concat(parts, ignore_index=True)
 
 
 def _short(value: Any) -> str:
@@ -208,7 +255,7 @@ def _grouped(runs: list[Run], *fields: str) -> dict[tuple[Any, ...], list[Run]]:
 
 def _full_name(run: Run, same_model: list[Run]) -> str:
     rivals = [x for x in same_model if x.task == run.task and not x.ids.isdisjoint(run.ids)]
-    differing = [
+    apart = [
         f"{key}={value}"
         for key, value in sorted(run.settings.items())
         if any(
@@ -216,13 +263,4 @@ def _full_name(run: Run, same_model: list[Run]) -> str:
             for x in (same_model if _OF_THE_MODEL.search(key) else rivals)
         )
     ]
-    return f"{run.model}@{','.join(differing)}" if differing else run.model
-
-
-def _check_same_questions(frame: pd.DataFrame) -> None:
-    versions = frame.groupby(["task", frame.id.astype(str)]).question.nunique()
-    for task, name in versions.index[versions > 1][:1]:
-        raise InputError(
-            f"Sample {quoted(name)} of {quoted(task)} is not the same question in every log. The "
-            "runs used different data, or shuffled it before numbering: read them apart."
-        )
+    return f"{run.model}@{','.join(apart)}" if apart else run.model

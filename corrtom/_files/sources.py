@@ -15,10 +15,11 @@ import pandas as pd
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import listing, quoted
 from corrtom._tables.columns import FILE, FILE_LEVEL, folded
-from corrtom._tables.limits import check_size
+from corrtom._tables.limits import check_bytes, check_size
 
 STANDARD_INPUT = "-"
 _COMPRESSED = (".gz", ".bz2", ".zst")
+_PIECE = 1 << 24
 
 
 def is_several(source: Any) -> bool:
@@ -64,6 +65,13 @@ def files_of(source: Any) -> Iterator[list[Path]]:
                 f"'{folders[0] / '*.csv'}'."
             )
         yield list(files.values())
+
+
+def pieces(stream: Any, name: str, n_bytes: int = 0) -> Iterator[bytes]:
+    """The rest of a stream, of which `n_bytes` have been read, for as long as the limit allows."""
+    while piece := stream.read(_PIECE):
+        check_bytes(n_bytes := n_bytes + len(piece), name)
+        yield piece.encode() if isinstance(piece, str) else piece
 
 
 def uncompressed(file: Path) -> Path:
@@ -116,14 +124,17 @@ def _is_stream(entry: Any) -> bool:
 def _copied(stream: Any, folder: Path) -> Path:
     if stream == STANDARD_INPUT:
         stream = getattr(sys.stdin, "buffer", sys.stdin)
-    content = stream.read() if hasattr(stream, "read") else Path(stream).read_bytes()
-    data = content.encode() if isinstance(content, str) else content
+    elif not hasattr(stream, "read"):
+        with Path(stream).open("rb") as pipe:
+            return _copied(pipe, folder)
     given = getattr(stream, "name", None)
     is_named = isinstance(given, str) and given and not given.startswith("<")
-    name = uncompressed(Path(given)).name if is_named else "input"  # type: ignore[arg-type]
-    file = folder / (f"{name}.gz" if data.startswith(b"\x1f\x8b") else name)
-    file.write_bytes(data)
-    return file
+    file = folder / (uncompressed(Path(given)).name if is_named else "input")  # type: ignore[arg-type]
+    with file.open("w+b") as copy:
+        copy.writelines(pieces(stream, file.name))
+        copy.seek(0)
+        is_gzip = copy.read(2) == b"\x1f\x8b"
+    return file.rename(f"{file}.gz") if is_gzip else file
 
 
 def _with_one_spelling(frames: list[pd.DataFrame]) -> list[pd.DataFrame]:

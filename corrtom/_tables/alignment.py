@@ -15,7 +15,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import IntArray
 from corrtom._core.wording import listing, quoted
 from corrtom._tables.columns import folded, is_file_index
-from corrtom._tables.labels import Coded, answer_label, encode, identifier
+from corrtom._tables.labels import Coded, encode
 from corrtom._tables.outcomes import per_target
 
 _BY_TARGET = "by target"
@@ -48,7 +48,11 @@ def split_values(frame: pd.DataFrame, named: Mapping[str, Any]) -> tuple[dict[st
     values = {}
     for role in ("truth", "cluster"):
         names[role] = _as_name(frame, named[role])
-        if not (names[role] is None or np.isscalar(names[role]) or _is_header(frame, names[role])):
+        if role == "truth" and names[role] is False:
+            del names[role]
+        elif not (
+            names[role] is None or np.isscalar(names[role]) or _is_header(frame, names[role])
+        ):
             values[role] = names.pop(role)
     return names, values
 
@@ -60,7 +64,7 @@ def lined_up(values: Any, role: str, layout: Layout) -> pd.Series:
     if not isinstance(values, pd.Series | Mapping):
         return pd.Series(flat(values, role, len(layout.index)), layout.index, name=role)
     series = pd.Series(values, dtype=object if isinstance(values, Mapping) else None, name=role)
-    coded = encode(series, answer_label if role == "truth" else identifier)
+    coded = encode(series)
     readings = _readings(series.index, coded, role, layout, isinstance(values, Mapping))
     (how, codes), *others = readings.items()
     for other_how, other_codes in others:
@@ -70,7 +74,9 @@ def lined_up(values: Any, role: str, layout: Layout) -> pd.Series:
                 f"for target {quoted(layout.targets.label(differing[0]))}. Pass {role}.to_numpy() "
                 f"if it is in the order of the rows, or {role}.to_dict() if it is indexed by target."
             )
-    return pd.Series(Coded(codes, coded.labels).categorical(), layout.index, name=role)
+    # As they were written, since how labels are compared depends on the answers too.
+    written = series.astype("category").array.take(coded.first_rows())
+    return pd.Series(written.take(codes, allow_fill=True), layout.index, name=role)
 
 
 def flat(values: Any, role: str, n_rows: int | None = None) -> Any:

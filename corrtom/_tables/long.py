@@ -16,10 +16,12 @@ from corrtom._core.wording import listing, quoted
 from corrtom._tables import build, inputs, table_checks, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import IDENTIFIERS, OUTCOMES, all_names, assign_roles, folded, row_name
-from corrtom._tables.labels import Coded, answer_label, combine, encode
+from corrtom._tables.doubts import Doubt
+from corrtom._tables.labels import Coded, combine, encode
 from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
 from corrtom._tables.outcomes import Outcome, Scoring, answer_outcome
+from corrtom._tables.spellings import encode_labels
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.wide import from_wide
 
@@ -67,6 +69,7 @@ def as_errors(
         The outcome: exactly one of `error` (1 is wrong), `correct` (1 is right), `score`, or
         `answer`, which is scored wherever `truth` has a value. `truth` and `cluster` may also be a
         list by row, a dict by target, or a Series, which is refused where those two would differ.
+        `truth=False` says that there is no truth, whatever the columns are called.
     missing
         "drop" leaves missing answers out and counts them. "wrong" takes every reader to have
         been asked every target, and counts blank and absent answers alike as errors.
@@ -103,18 +106,22 @@ def as_errors(
     with clock("Building the table"):
         rows = _Rows.of(inputs.as_frame(data), named)
         scoring = Scoring.of(rows.kind, MissingCodes.of(na_values), threshold)
-        return _table(rows, scoring, missing, duplicates)
+        return _table(rows, scoring, missing, duplicates, seeks_truth=truth is not False)
 
 
-def _table(rows: "_Rows", scoring: Scoring, missing: str, duplicates: str) -> ErrorTable:
+def _table(
+    rows: "_Rows", scoring: Scoring, missing: str, duplicates: str, *, seeks_truth: bool
+) -> ErrorTable:
     n_given = len(rows.frame)
     if duplicates != "refuse":
         rows = rows.without_duplicates(duplicates)
     remarks = {build.DUPLICATES: n_given - len(rows.frame)}
     rows = rows.with_lists_as_samples()
-    table = build.scored(_unscored(rows, scoring.na), _outcome(rows, scoring), missing)
-    others = [name for name in table._kept if name not in rows.claimed]
-    return table_checks.checked(views.with_remarks(table, remarks), others, scoring.na)
+    unscored = _unscored(rows, scoring.na)
+    outcome, doubts = _outcome(rows, scoring)
+    table = views.with_remarks(build.scored(unscored, outcome, missing), remarks)
+    others = [name for name in table._kept if name not in rows.claimed and seeks_truth]
+    return table_checks.checked(views.with_doubts(table, doubts), others, scoring.na)
 
 
 @dataclass(frozen=True)
@@ -238,7 +245,9 @@ def _no_column(role: str, frame: pd.DataFrame) -> InputError:
 
 def _outcome_kind(roles: _Roles, named: Mapping[str, Any], frame: pd.DataFrame) -> str:
     kinds = [kind for kind in OUTCOMES if named.get(kind) is not None]
-    if named["truth"] is not None:
+    if named["truth"] is False:
+        kinds = kinds or [kind for kind in ["answer"] if kind in roles]
+    elif named["truth"] is not None:
         kinds = list(dict.fromkeys([*kinds, "answer"]))
     if not kinds:
         kinds = [kind for kind in OUTCOMES if kind in roles]
@@ -275,22 +284,21 @@ def _flags_match_answers(frame: pd.DataFrame, roles: _Roles) -> bool:
     """Whether `error` only repeats `answer` and `truth`, as it does in `to_frame()`."""
     try:
         errors = Scoring("error", MissingCodes.of(None)).errors(frame[roles["error"][0]])
-        answer, truth = (encode(frame[roles[x][0]], answer_label) for x in ("answer", "truth"))
+        answer, truth, _ = encode_labels([frame[roles["answer"][0]]], frame[roles["truth"][0]])
     except InputError:
         return False
+    assert truth is not None
     is_wrong = answer.codes_in(truth.labels) != truth.codes
     return np.array_equal(errors, is_wrong) and not answer.blank.any()
 
 
-def _outcome(rows: _Rows, scoring: Scoring) -> Outcome:
+def _outcome(rows: _Rows, scoring: Scoring) -> tuple[Outcome, list[Doubt]]:
     if rows.kind != "answer":
-        return Outcome.of_errors(scoring.errors(rows.column(rows.kind)))
-    answer = encode(rows.column("answer"), answer_label)
-    if "truth" not in rows.roles:
-        return answer_outcome(answer, None, rows.targets, scoring.na)
-    column = rows.column("truth")
-    truth = encode(column, answer_label)
-    return answer_outcome(answer, truth, rows.targets, scoring.na, column.name)
+        return Outcome.of_errors(scoring.errors(rows.column(rows.kind))), []
+    column = rows.column("truth") if "truth" in rows.roles else None
+    answer, truth, doubts = encode_labels([rows.column("answer")], column)
+    header = getattr(column, "name", None)
+    return answer_outcome(answer, truth, rows.targets, scoring.na, header), doubts
 
 
 def _unscored(rows: _Rows, na: MissingCodes) -> ErrorTable:

@@ -85,6 +85,8 @@ def _parsed(texts: pd.Series) -> pd.Series | None:
     if _ambiguous_commas(texts).size or not pointed.str.fullmatch(DECIMAL.pattern).all():
         return None
     is_whole = pointed.str.fullmatch(r"-?\d{1,18}").all()
+    if not is_whole and pointed.str.fullmatch(r"-?\d{16,}").any():
+        return None
     numbers = pointed.astype("int64" if is_whole else "float64")
     # Sections 1.1 and 1.10 must not become one.
     return numbers if numbers.nunique() == texts.nunique() else None

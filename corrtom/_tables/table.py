@@ -175,7 +175,8 @@ class ErrorTable:
     def _recounted(self, doubt: Doubt) -> Doubt:
         if doubt.flag:
             return doubt._replace(n_cases=int(self._kept[doubt.flag].eq(True).sum()))
-        return doubt.recounted(self._roles()[doubt.role], self._wrong > 0) if doubt.role else doubt
+        parts = [part._roles() for part in self._parts]
+        return doubt.recounted(parts, self._wrong) if doubt.role else doubt
 
     def _names(self, role: str) -> tuple[Any, ...]:
         columns = [getattr(part, role, None) for part in (self, self._unlabelled)]

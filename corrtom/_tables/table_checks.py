@@ -1,19 +1,32 @@
 """The Checks of a table that has just been built."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from corrtom._core.exceptions import InputError, unreliable
-from corrtom._core.wording import listing, quoted
+from corrtom._core.types import IntArray
+from corrtom._core.wording import listing, number, quoted
 from corrtom._tables import doubts, views
+from corrtom._tables.columns import IDENTIFIERS
 from corrtom._tables.doubts import Doubt
-from corrtom._tables.labels import NA_SPELLINGS, Coded, answer_label, encode, stacked
+from corrtom._tables.labels import (
+    NA_SPELLINGS,
+    Coded,
+    answer_label,
+    encode,
+    joint_codes,
+    repeated,
+    stacked,
+)
 from corrtom._tables.missing import MissingCodes
 from corrtom._tables.table import ErrorTable
 
+_FEWEST_ROWS = 10
+_ENOUGH_ROWS = 2000
 _SURE_WORDS = {"truth", "truths", "gold", "golden", "groundtruth", "gt"}
 _LIKELY_NAME = re.compile(
     r"(input |doc )?(true|correct|right|actual|expected|ref|reference|target|real)?"
@@ -23,26 +36,104 @@ _LIKELY_NAME = re.compile(
 
 def checked(table: ErrorTable, others: list[Hashable], na: MissingCodes) -> ErrorTable:
     """The table with its suspect labels named. `others` are columns that could be a lost truth."""
-    names = {role: table._roles().get(role) for role in ("target", "reader", "cluster")}
-    for role, column in names.items():
-        if column is not None:
-            table = views.with_doubts(table, doubts.about_names(role, column.labels))
+    found = list(_about_names(table))
+    if table._answer is not None:
+        found += _about_labels(table, na)
+    table = views.with_doubts(table, [doubt for doubt in found if doubt.labels])
     if na.own:
         table = views.with_doubts(table, _about_na(table))
-    if table._answer is None or table._truth is None:
+    if table._answer is None:
         return table
-    if not table.n_targets:
-        return warned(table, list(_about_no_truth(table, others)))
-    given = stacked([part._roles()["answer"].spread(slice(0)) for part in table._parts]).labels
-    found = list(doubts.about_labels(table._answer, table._truth, table._target, given))
-    table = views.with_doubts(table, [doubt for doubt in found if doubt.labels])
-    return warned(table, [doubt for doubt in found if not doubt.role])
+    grave = [*_about_sets(table._parts[-1]), *_about_numbers(table)]
+    return with_findings(
+        table, grave if table.n_targets else [*grave, *_about_no_truth(table, others)]
+    )
 
 
-def warned(table: ErrorTable, found: list[Doubt]) -> ErrorTable:
+def all_labels(table: ErrorTable, *roles: str) -> pd.Index:
+    """The distinct values of these roles, on labelled targets or not."""
+    columns = [part._roles().get(role) for part in table._parts for role in roles]
+    given = [x.spread(slice(0)) for x in columns if x is not None and len(x)]
+    return stacked(given).labels if given else pd.Index([])
+
+
+def with_findings(table: ErrorTable, found: list[Doubt]) -> ErrorTable:
+    """The table with these Checks, each also a warning. Those without advice are mere remarks."""
+    remarks: Counter[str] = Counter()
     for doubt in found:
-        unreliable(doubt.sentence())
-    return views.with_doubts(table, found)
+        if doubt.advice:
+            unreliable(doubt.sentence())
+        else:
+            remarks[doubt.remark] += doubt.n_cases
+    table = views.with_remarks(table, +remarks)
+    return views.with_doubts(table, [doubt for doubt in found if doubt.advice])
+
+
+def _about_names(table: ErrorTable) -> Iterator[Doubt]:
+    for role in (*IDENTIFIERS, "cluster"):
+        columns = [part._roles()[role].labels for part in table._parts if role in part._roles()]
+        columns = [names for names in columns if len(names)]
+        has_text = any(names.dtype.kind == "O" for names in columns)
+        if has_text and sum(map(len, columns)) <= doubts.MOST_SPELLINGS:
+            names = columns[0] if len(columns) == 1 else columns[0].append(columns[1]).unique()
+            yield from doubts.about_names(role, names)
+
+
+def _about_labels(table: ErrorTable, na: MissingCodes) -> Iterator[Doubt]:
+    answer, truth, named = table._answer, table._truth, set()
+    assert answer is not None
+    assert truth is not None
+    if table.n_targets and not doubts.is_continuous(answer.labels):
+        for doubt in doubts.about_scored(answer, truth, table._target, all_labels(table, "answer")):
+            named |= set(doubt.labels)
+            yield doubt
+    if table._unlabelled is not None:
+        named -= set(all_labels(table._unlabelled, "answer"))
+    labels = all_labels(table, "answer", "truth")
+    yield from doubts.about_spellings(labels, named)
+    if na.own or not na.is_stated:
+        yield from doubts.about_placeholders(labels, truth.labels, named)
+
+
+def _about_numbers(table: ErrorTable) -> Iterator[Doubt]:
+    if doubts.is_continuous(all_labels(table, "answer")):
+        yield doubts.CONTINUOUS._replace(n_cases=sum(part.n_answers for part in table._parts))
+
+
+def _about_sets(rows: ErrorTable) -> Iterator[Doubt]:
+    """A model's samples repeat an answer now and then, and the tags that one reader ticks never."""
+    if rows._named or rows._model is None or rows._answer is None:
+        return
+    columns = (rows._target, rows._model, rows._answer)
+    target, model, answer = (column.codes[:_ENOUGH_ROWS] for column in columns)
+    cell = joint_codes([target, model])
+    n_lists = int(np.sum(np.bincount(cell) > 1))
+    is_closed = 2 * len(np.unique(answer)) <= len(answer)
+    if n_lists >= _FEWEST_ROWS and is_closed and not repeated(cell, answer).any():
+        yield Doubt(
+            "lists of answers that never repeat a label, and so may be sets of labels",
+            "Their entries count as samples of a model. If they are sets, join each into one text, "
+            "or make a target of each pair of target and label.",
+            n_lists,
+        )
+
+
+def about_counts(codes: IntArray, labels: pd.Index) -> Iterator[Doubt]:
+    """Readers agree, which spreads a wide table's row totals. Counts by category leave them alike."""
+    head = codes[:_ENOUGH_ROWS]
+    is_numeric = labels.inferred_type in ("integer", "floating", "mixed-integer-float")
+    if not is_numeric or len(head) < _FEWEST_ROWS or (head < 0).any():
+        return
+    numbers = np.clip(labels.to_numpy(), -1e100, 1e100).astype(float)[head]
+    totals = numbers.sum(axis=1)
+    if totals.var() < 0.1 * numbers.var(axis=0).sum():
+        total = f"{totals[0]:g}" if np.ptp(totals) < 1e-9 else f"about {number(totals.mean())}"
+        yield Doubt(
+            f"columns that sum to {total} on every row, as counts or shares by category do",
+            "Each counts as a reader. If they are counts, give a row to each vote, or pass the "
+            "wrong= and total= of each target.",
+            head.shape[1],
+        )
 
 
 def _about_na(table: ErrorTable) -> Iterator[Doubt]:
@@ -64,6 +155,14 @@ def _about_no_truth(table: ErrorTable, others: list[Hashable]) -> Iterator[Doubt
             "That is all of them, so no answer can be called right or wrong.",
             rest.n_targets,
         )
+    # Prodigy's `answer` says whether the task was accepted, and its `accept` what was chosen.
+    if "accept" in rest._kept and "accept" in (labels := rest._roles()["answer"].labels.tolist()):
+        yield Doubt(
+            f"answers from column {quoted(table._headers.get('answer'))} ({listing(labels, 3)}), "
+            "which may only accept or reject each task",
+            "If the choices are in column 'accept', pass answer='accept'.",
+            rest.n_answers,
+        )
     yield from _truth_among_others(rest._kept[others], rest._roles()["answer"], rest._target)
 
 
@@ -73,7 +172,7 @@ def refuse_truth_as_reader(cells: Mapping[Hashable, pd.Series]) -> None:
     if names and len(names) < len(cells):
         raise InputError(
             f"Column {quoted(names[0])} looks like the truth, and would count as a reader. Pass "
-            f"truth={quoted(names[0])} or, if it is a reader, list the readers=."
+            f"truth={quoted(names[0])} or, if it is a reader, truth=False."
         )
 
 
@@ -100,7 +199,7 @@ def _truth_among_others(columns: pd.DataFrame, answer: Coded, target: Coded) -> 
         if _is_sure(name) or (is_answered and _is_likely(name)):
             raise InputError(
                 f"No truth was named, but column {quoted(name)} looks like one. Pass "
-                f"truth={quoted(name)} or, if it is not the truth, rename the column."
+                f"truth={quoted(name)} or, if there is none, truth=False."
             )
         if is_answered and _follows(answer.take(given), values, len(targets)):
             yield _maybe_truth(name, len(targets))
@@ -109,7 +208,7 @@ def _truth_among_others(columns: pd.DataFrame, answer: Coded, target: Coded) -> 
 def _maybe_truth(name: Hashable, n_targets: int) -> Doubt:
     return Doubt(
         f"targets for which column {quoted(name)} may hold the truth",
-        f"If it does, pass truth={quoted(name)}.",
+        f"If it does, pass truth={quoted(name)}; if there is none, truth=False.",
         n_targets,
     )
 

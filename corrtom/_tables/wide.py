@@ -11,7 +11,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clocked
 from corrtom._core.types import BoolArray, Columns, IntArray
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import build, inputs, table_checks, views
+from corrtom._tables import build, inputs, table_checks, transposed, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import (
     FILE,
@@ -27,13 +27,21 @@ from corrtom._tables.columns import (
     row_name,
     row_names,
 )
-from corrtom._tables.labels import Coded, answer_label, combine, encode, identifier, stacked
+from corrtom._tables.doubts import Doubt
+from corrtom._tables.labels import Coded, combine, encode, identifier
 from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
 from corrtom._tables.outcomes import BLANK, Outcome, Scoring, answer_outcome
+from corrtom._tables.spellings import encode_labels
 from corrtom._tables.table import ErrorTable
 
-_NOT_A_READER = "If it is not a reader, pass it as target= or cluster=, or list the readers=."
+# The key, in a frame's `attrs`, for the folded names of columns that a query or a grouping uses.
+NOT_READERS = "_not_readers"
+_UNREAD = "columns that select or group rows, and so are not readers"
+_NOT_A_READER = (
+    "If each row is one reader's, as in a form's export, pass rows='readers'. Otherwise, if it is "
+    "not a reader, pass it as target= or cluster=, or list the readers=."
+)
 
 
 @clocked("Building the table")
@@ -50,6 +58,8 @@ def from_wide(
     na_values: NaValues = None,
     duplicates: str = "refuse",
     threshold: float | None = None,
+    rows: str | None = None,
+    reader: Columns | None = None,
 ) -> ErrorTable:
     """An error table from a frame or array with a row per target and a column per reader.
 
@@ -62,13 +72,18 @@ def from_wide(
         The column or columns that name the targets. By default a column called target, else a
         first column of row names, else the frame's index.
     truth, cluster
-        A column, or values as in `as_errors`. Answers need no truth.
+        A column, or values as in `as_errors`. Answers need no truth, and `truth=False` says
+        that no column is one.
     models
         A mapping from every reader to its model.
     readers
         The readers' columns; any others are kept. By default every column without another role.
     missing, na_values, duplicates, threshold
         As in `as_errors`.
+    rows, reader
+        "targets", as by default; or "readers", as in a form's export. Then `reader` names the
+        columns that tell the rows apart, by default a first column that holds no answers; `target`
+        lists the targets' columns, by default all others; and `truth` and `readers` name rows.
 
     Returns
     -------
@@ -83,31 +98,45 @@ def from_wide(
     checks.one_of("values", values, ("error", "correct", "answer", "score"))
     checks.one_of("missing", missing, ("drop", "wrong"))
     checks.one_of("duplicates", duplicates, ("refuse", "first", "last"))
-    if truth is not None and values != "answer":
+    if truth is not None and truth is not False and values != "answer":
         raise InputError(f"truth= applies to values='answer', not to values={values!r}.")
     scoring = Scoring.of(values, MissingCodes.of(na_values), threshold)
-    given = _sheet(_as_frame(data), {"target": target, "truth": truth, "cluster": cluster}, readers)
+    frame = _as_frame(data)
+    in_use = getattr(data, "attrs", {}).get(NOT_READERS, ())
+    grouping = [name for name in frame if folded(name) in in_use and readers is None]
+    if checks.one_of("rows", rows or "targets", ("targets", "readers")) == "readers":
+        frame, found = transposed.by_target(frame, reader, target, duplicates)
+        target, grouping = None, []
+    elif reader is not None:
+        raise InputError("reader= applies to a long table, or with rows='readers'. Try readers=.")
+    else:
+        found = []
+    given = _sheet(frame, {"target": target, "truth": truth, "cluster": cluster}, readers, grouping)
     sheet = _with_lists_as_samples(_without_duplicates(given, duplicates), values)
-    is_checked = readers is None and not isinstance(data, np.ndarray)
-    seeks_truth = is_checked and values == "answer" and "truth" not in sheet.by_role
+    is_guessed = readers is None and rows != "readers"
+    is_checked = is_guessed and not isinstance(data, np.ndarray)
+    has_no_truth = values == "answer" and "truth" not in sheet.by_role
+    seeks_truth = is_checked and has_no_truth and truth is not False
     if seeks_truth:
         table_checks.refuse_truth_as_reader(sheet.cells)
     if values == "answer":
-        cells = _answers(
-            sheet, scoring.na, missing, is_checked=readers is None and sheet.is_sampled is None
-        )
+        cells = _answers(sheet, scoring.na, missing, is_checked=is_guessed)
     else:
         cells = _flag_cells(sheet, scoring, missing, _NOT_A_READER if is_checked else "")
     table = _unscored(sheet, cells, models, scoring.na)
-    answered = views.readers_or_samples(table, "").spread(~cells.outcome.blank)
-    table = build.scored(table, cells.outcome, missing, sheet.n_asked - len(cells.rows))
-    table = views.with_remarks(table, {build.DUPLICATES: len(given.cells) - len(sheet.cells)})
     if seeks_truth and table._named:
-        table = table_checks.warned(
-            table, list(table_checks.truth_among_readers(answered, len(sheet.cells)))
-        )
+        answered = views.readers_or_samples(table, "").spread(~cells.outcome.blank)
+        found += table_checks.truth_among_readers(answered, len(sheet.cells))
+    first = sheet.headers.get("target", frame.columns[0])
+    if rows is None and "truth" not in sheet.by_role and first not in given.cells:
+        found += transposed.about_target(first, len(sheet.cells))
+    table = build.scored(table, cells.outcome, missing, sheet.n_asked - len(cells.rows))
     others = [name for name in table._kept if name not in table._headers.values()]
-    return table_checks.checked(table, others, scoring.na)
+    unread = [name for name in grouping if name in others]
+    found.append(Doubt(f"{_UNREAD} ({listing(unread)})", "", len(unread)))
+    found.append(Doubt(build.DUPLICATES, "", len(given.cells) - len(sheet.cells)))
+    table = table_checks.with_findings(views.with_doubts(table, cells.doubts), found)
+    return table_checks.checked(table, [] if truth is False else others, scoring.na)
 
 
 class _Sheet(NamedTuple):
@@ -142,13 +171,16 @@ class _Cells(NamedTuple):
     rows: IntArray
     readers: IntArray
     outcome: Outcome
+    doubts: Sequence[Doubt] = ()
 
 
-def _sheet(frame: pd.DataFrame, named: Mapping[str, Any], readers: Any) -> _Sheet:
+def _sheet(
+    frame: pd.DataFrame, named: Mapping[str, Any], readers: Any, grouping: list[Hashable]
+) -> _Sheet:
     names, values = split_values(frame, named)
     frame = inputs.flattened(frame, all_names([*names.values(), readers]))
     roles = assign_roles(frame, names)
-    reserved = {*row_names(frame), *claimed_columns(roles)}
+    reserved = {*row_names(frame), *claimed_columns(roles), *grouping}
     # The column that a Series was made from is no reader.
     sources = [*values, *(x.name for x in values.values() if isinstance(x, pd.Series))]
     reserved |= {name for name in frame if folded(name) in sources or name in sources}
@@ -267,20 +299,21 @@ def _flag_cells(sheet: _Sheet, scoring: Scoring, missing: str, remedy: str) -> _
 
 
 def _answers(sheet: _Sheet, na: MissingCodes, missing: str, *, is_checked: bool) -> _Cells:
-    coded = stacked([encode(column, answer_label) for _, column in sheet.cells.items()])
+    column = sheet.by_role.get("truth")
+    coded, truth, doubts = encode_labels([cells for _, cells in sheet.cells.items()], column)
     codes = coded.codes.reshape(-1, len(sheet.cells)).T
     rows, readers = sheet.to_store(codes != BLANK, missing)
     # The labels are numbered as they first appear, row by row.
-    answer = encode(
-        pd.Series(Coded(codes[rows, readers], coded.labels).categorical()), answer_label
-    )
-    column = sheet.by_role.get("truth")
-    truth = None if column is None else encode(column, answer_label).take(rows)
+    given = pd.Series(Coded(codes[rows, readers], coded.labels).categorical())
+    answer = encode(given, lambda label: label)
+    truth = None if truth is None else truth.take(rows)
     header = getattr(column, "name", None)
     outcome = answer_outcome(answer, truth, sheet.targets.spread(rows), na, header)
-    if is_checked and not outcome.blank.all():
+    if is_checked and sheet.is_sampled is None and not outcome.blank.all():
         _check_columns_answer(outcome, readers, list(sheet.cells.columns))
-    return _Cells(rows, readers, outcome)
+    return _Cells(
+        rows, readers, outcome, [*doubts, *table_checks.about_counts(codes, coded.labels)]
+    )
 
 
 def _check_columns_answer(outcome: Outcome, readers: IntArray, columns: list[Hashable]) -> None:

@@ -4,7 +4,8 @@ import pandas as pd
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import FilePath
-from corrtom._files.frames import json_lines, read_text
+from corrtom._files.frames import read_text
+from corrtom._files.json_tables import json_lines
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom.datasets._sources import GITHUB, Source

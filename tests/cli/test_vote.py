@@ -45,9 +45,11 @@ def test_an_uncertified_cap_defers_everything_and_exits_with_3(cli, answers):
     assert pd.read_csv(out).deferred.all()
 
 
-def test_the_input_is_never_overwritten(cli, answers):
+def test_the_input_is_never_overwritten(cli, answers, monkeypatch):
     before = answers.read_bytes()
-    for source in (answers, answers.with_name("*.csv")):
-        status, _, said = cli("vote", source, "--out", answers)
-        assert status == 2 and "would overwrite the input" in said
+    with answers.open() as stream:
+        monkeypatch.setattr("sys.stdin", stream)
+        for source in (answers, answers.with_name("*.csv"), "-"):
+            status, _, said = cli("vote", source, "--out", answers)
+            assert status == 2 and "would overwrite the input" in said
     assert answers.read_bytes() == before

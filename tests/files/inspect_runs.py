@@ -5,7 +5,7 @@ from pathlib import Path
 from inspect_ai import Task, eval, eval_retry, eval_set, score, task
 from inspect_ai.dataset import Sample
 from inspect_ai.log import ProvenanceData, invalidate_samples, read_eval_log, write_eval_log
-from inspect_ai.model import ModelOutput, ModelUsage, get_model
+from inspect_ai.model import ModelFallback, ModelOutput, ModelUsage, get_model
 from inspect_ai.scorer import Score, accuracy, includes, scorer
 from inspect_ai.solver import chain_of_thought, generate, solver
 
@@ -85,6 +85,10 @@ def run(task, folder, name, broken=None, **options):
 def main():
     twice = toy(scorer=[includes(), moody(), generous()], epochs=2)
     run(twice, "epochs", "run", broken="3", fail_on_error=False, log_format="json")
+
+    errored = run(toy(), "errored", "run", broken="3", fail_on_error=False, score_on_error=True)
+    errored.samples[0].model_fallbacks = [ModelFallback(model="a", fallback_model="b")]
+    write_eval_log(errored, "errored/run.eval")
 
     low = run(toy(), "sweep", "1", reasoning_effort="low")
     run(toy(), "sweep", "2", reasoning_effort="high")

@@ -14,6 +14,10 @@ from tests.helpers import one_line
 CASES = Path(__file__).parent / "cases"
 TURK = {"target": "HITId", "reader": "WorkerId", "answer": "Answer.label", "truth": "Input.gold"}
 SURVEY = {"values": "answer", "target": "ResponseId", "truth": "gold"}
+WIDE = {"values": "answer"}
+NESTED = {"target": "testIdx", "reader": "provider.id", "correct": "success"}
+PRODIGY = {"target": "_input_hash", "reader": "_session_id"}
+FLAGGED = {"target": "subject_ids", "reader": "user_name", "answer": "choice"}
 pytestmark = pytest.mark.filterwarnings("ignore::corrtom.ReliabilityWarning")
 
 
@@ -62,9 +66,72 @@ def test_suspect_labels_are_named(name, named):
     assert named in str(table.remarks) and named in repr(table)
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments", "n_answers", "n_wrong"),
+    [
+        ("words_as_header.csv", {"values": "correct"}, 120, 35),
+        ("big_integers.jsonl", {}, 39, 39),
+        ("codebook_codes.csv", WIDE, 300, 114),
+        ("nested_results.json", NESTED | {"records": "results.results"}, 60, 5),
+    ],
+)
+def test_the_right_count_of_errors(name, arguments, n_answers, n_wrong):
+    table = ct.read_errors(CASES / name, **arguments)
+    assert (table.n_answers, table.to_frame().error.sum()) == (n_answers, n_wrong)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "alpha"),
+    [
+        ("accept_answer.jsonl", PRODIGY | {"answer": "accept"}, 0.732),
+        ("form_raters_in_rows.csv", WIDE | {"rows": "readers"}, 0.742),
+        ("form_raters_in_rows.csv", WIDE | {"rows": "readers", "target": "Timestamp"}, 0.742),
+        ("gold_flag_column.csv", FLAGGED | {"truth": False}, 0.735),
+    ],
+)
+def test_the_right_agreement(name, arguments, alpha):
+    table = ct.read_errors(CASES / name, **arguments)
+    assert round(ct.agreement(table, n_resamples=20, rng=0).estimate, 3) == alpha
+    assert not views.doubts(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "named"),
+    [
+        ("reader_case.csv", {}, "'Ann', 'ANN'"),
+        ("unlabelled_other_spelling.csv", WIDE, "'pass', 'fail', 'PASS', 'FAIL'"),
+        ("no_truth_case.csv", WIDE, "'no', 'yes', 'No', 'Yes'"),
+        ("accept_answer.jsonl", PRODIGY, "column 'answer' ('accept', 'reject')"),
+        ("multi_label.jsonl", {}, "sets of labels"),
+        ("category_counts.csv", WIDE, "sum to 6 on every row"),
+        ("form_raters_in_rows.csv", WIDE | {"target": "Timestamp"}, "rows='readers'"),
+        ("form_raters_in_rows.csv", WIDE | {"cluster": "Timestamp"}, "rows='readers'"),
+    ],
+)
+def test_a_likely_misreading_is_a_check(name, arguments, named):
+    assert named in repr(ct.read_errors(CASES / name, **arguments))
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "message"),
+    [
+        ("open_quote.csv", {}, "line 62 of open_quote.csv is never closed"),
+        ("form_raters_in_rows.csv", WIDE, "pass rows='readers'"),
+        ("gold_flag_column.csv", FLAGGED, "truth=False"),
+        ("nested_results.json", NESTED, "records='results.results'"),
+        ("bracket_verdicts.csv", {"values": "correct", "target": "question"}, "must hold 0/1"),
+    ],
+)
+def test_a_refusal_names_its_cause(name, arguments, message):
+    with pytest.raises(ct.InputError, match=message):
+        ct.read_errors(CASES / name, **arguments)
+
+
 def test_the_report_names_them_and_its_flag_clears_them(cli):
     command = ("report", CASES / "truth_minus_one.csv", "--n-resamples", 20)
-    assert "nobody ever gives ('-1')" in one_line(cli(*command)[1])
+    text = one_line(cli(*command)[1])
+    assert "nobody ever gives ('-1')" in text
+    assert "answer='answer', truth='truth'. Labels: '" in text
     data = json.loads(cli(*command, "--na-values", "-1", "--json")[1])["data"]
     assert data["n_answers"] == 224 and "nobody" not in str(data["remarks"])
 

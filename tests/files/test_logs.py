@@ -8,7 +8,9 @@ import pytest
 
 import corrtom as ct
 from corrtom._tables import views
+from corrtom._tables.table_checks import all_labels
 
+CASES = Path(__file__).parent / "cases"
 inspect_warns = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::ResourceWarning")
 
 
@@ -36,6 +38,35 @@ def test_epochs_are_samples(fresh_logs):
     assert not views.doubts(ct.read_inspect(fresh_logs / "epochs", scorer="moody", missing="wrong"))
     generous = ct.read_inspect(fresh_logs / "epochs", scorer="generous", threshold=0.5)
     assert errors_by_model(generous) == {"mockllm/a": [0] * 6}
+
+
+@inspect_warns
+def test_an_error_that_was_scored_counts_as_in_inspect_and_fallbacks_are_named(fresh_logs):
+    from inspect_ai.log import read_eval_log
+
+    log = read_eval_log(fresh_logs / "errored" / "run.eval", header_only=True)
+    table = ct.read_inspect(fresh_logs / "errored")
+    assert (
+        1 - table.to_frame().error.mean() == log.results.scores[0].metrics["accuracy"].value == 0.5
+    )
+    assert list(table.remarks.values()) == [1, 1] and "'b' stood in for 'a'" in str(table.remarks)
+
+
+@inspect_warns
+def test_several_scorers_are_readers(fresh_logs, cli):
+    folder = fresh_logs / "epochs"
+    table = ct.read_inspect(folder, scorer=["includes", "moody", "generous"])
+    assert (table.readers, table.n_unlabelled) == (("includes", "moody", "generous"), 6)
+    assert set(all_labels(table, "answer")) == {0, 0.5, 1}
+    judged = ct.read_inspect(folder, scorer=["moody", "generous"], truth="includes", threshold=0.5)
+    wrong = judged.to_frame().query("error == 1").groupby("reader")[["id", "epoch"]]
+    assert {name: rows.to_numpy().tolist() for name, rows in wrong} == {
+        "moody": [[1, 1], [1, 2], [2, 2]],
+        "generous": [[1, 1], [1, 2]],
+    }
+    assert judged.to_frame().cluster.nunique() == 3
+    flags = "--scorer", "moody", "--scorer", "x"
+    assert "has no scorer 'x'" in cli("report", folder, *flags)[2]
 
 
 @inspect_warns
@@ -129,15 +160,18 @@ def test_real_lm_eval_logs(data):
     assert set(rows.model[rows.task == "gsm8k"]) == {"tinyllama"}
 
 
-def write_run(folder, day, model, scores, doc_hash="h", arguments="", name="results"):
+def write_run(
+    folder, day, model, scores, doc_hash="h", arguments="", name="results", doc=None, **more
+):
     date = f"2026-01-0{day}T10-00-00.5"
     rows = [
         {"doc_id": i, "filter": name, "metrics": ["em"], "em": score * scale, "doc_hash": doc_hash}
+        | {"doc": doc}
         for name, scale in (("strict", 0), ("loose", 1))
         for i, score in enumerate(scores)
     ]
     (folder / f"samples_my_task_{date}.jsonl").write_text("\n".join(map(json.dumps, rows)))
-    results = {"model_name": model, "config": {"model_args": arguments}}
+    results = {"model_name": model, "config": {"model_args": arguments}} | more
     (folder / f"{name}_{date}.json").write_text(json.dumps(results))
 
 
@@ -175,11 +209,34 @@ def test_a_tasks_own_settings_do_not_split_a_model(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("second", "message"),
-    [(([0.5],), "partial credit '0.5'"), (([1], "other"), "not the same question")],
+    "results",
+    [
+        {"higher_is_better": {"my_task": {"em": False}}},
+        {"configs": {"my_task": {"metric_list": [{"metric": "em", "higher_is_better": False}]}}},
+    ],
 )
-def test_lm_eval_logs_that_cannot_be_joined_say_why(tmp_path, second, message):
-    write_run(tmp_path, 1, "a", [1])
-    write_run(tmp_path, 2, "b", *second)
-    with pytest.raises(ct.InputError, match=message):
+def test_a_metric_of_which_lower_is_better(tmp_path, results):
+    write_run(tmp_path, 1, "a", [1, 0, 0], **results)
+    table = ct.read_lm_eval(tmp_path, filter="loose")
+    assert errors_by_model(table) == {"a": [1, 0, 0]} and "lower is better" in str(table.remarks)
+    write_run(tmp_path, 1, "a", [0.2, 0.3, 0.4], **results)
+    with pytest.raises(ct.InputError, match="partial credit '0.2'.*highest score"):
         ct.read_lm_eval(tmp_path, filter="loose")
+    table = ct.read_lm_eval(tmp_path, filter="loose", threshold=0.3)
+    assert errors_by_model(table) == {"a": [0, 0, 1]}
+
+
+@pytest.mark.filterwarnings("ignore::corrtom.ReliabilityWarning")
+@pytest.mark.parametrize(("text", "is_check"), [("Which? no, yes", False), ("Another one", True)])
+def test_documents_whose_hashes_differ_are_read_and_named(tmp_path, text, is_check):
+    write_run(tmp_path, 1, "a", [1], doc={"query": "Which? yes, no"})
+    write_run(tmp_path, 2, "b", [0], "other", doc={"query": text})
+    table = ct.read_lm_eval(tmp_path, filter="loose")
+    assert errors_by_model(table) == {"a": [0], "b": [1]} and "doc_hash" in str(table.remarks)
+    assert bool(views.doubts(table)) == is_check
+
+
+def test_other_files_called_eval_are_not_taken_for_inspects(tmp_path, cli):
+    (tmp_path / "a.eval").write_text("target,reader\n1,a\n")
+    assert "The outcome has no column" in cli("report", tmp_path / "a.eval")[2]
+    assert "--records 'eval'" in cli("report", CASES / "code_eval_results.json")[2]

@@ -1,5 +1,7 @@
 import gzip
+import io
 import json
+import zipfile
 
 import pandas as pd
 import pytest
@@ -54,6 +56,93 @@ def frame(saved):
 @pytest.mark.parametrize("name", SAVED)
 def test_a_file_as_people_save_it(saved, name):
     assert rows(saved(SAVED[name])) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("name", "remark"),
+    [
+        ("utf-16", "files read as utf-16"),
+        ("windows-1252", "files read as windows-1252"),
+        ("title", "lines above the data left out, which header= can change ('Results')"),
+        ("two files joined", "repeats of the header"),
+    ],
+)
+def test_a_guess_is_remarked(saved, name, remark):
+    (found,) = ct.read_errors(saved(SAVED[name])).remarks
+    assert found.startswith(remark) and not ct.read_errors(saved(SAVED["bom"])).remarks
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN.replace(",", ":"), {"sep": ":"}),
+        (CLEAN.replace(",", "\t"), {"sep": r"\t"}),
+        (CLEAN.encode("utf-16-be"), {"encoding": "utf-16-be"}),
+        (CLEAN.encode("mac-roman"), {"encoding": "mac-roman"}),
+        (f'"Notes\na,b,c,d\n{CLEAN}', {"header": 3}),
+        (CLEAN.replace("target", "x"), {"header": 1, "columns": LINES[0].strip()}),
+    ],
+)
+def test_each_guess_can_be_overruled(saved, content, options):
+    assert rows(saved(content), **options) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"sep": ";"}, "pass the file's header=, sep="),
+        ({"sep": "::"}, "one character"),
+        ({"encoding": "ascii"}, "can't decode"),
+        ({"encoding": "elvish"}, "unknown encoding"),
+        ({"header": 9}, "past the end"),
+        ({"header": 0}, "header"),
+        ({"sheet": "a"}, "sheet= does not apply"),
+        ({"rows": "readers"}, "takes no rows="),
+    ],
+)
+def test_a_wrong_option_is_named(saved, options, message):
+    with pytest.raises(ct.InputError, match=message):
+        rows(saved(CLEAN), **options)
+
+
+def test_rows_between_two_stray_quotes_are_named(saved):
+    text = 'target\treader\terror\tnote\n1\ta\t0\t"so\n2\ta\t1\tx\n3\ta\t0\ta 5"\n4\ta\t0\tx\n'
+    with pytest.warns(ct.ReliabilityWarning, match="stray quotes, from line 2 of errors.csv"):
+        ct.read_errors(saved(text))
+    assert not ct.read_errors(saved(text.replace('"so', "so"))).remarks
+
+
+def test_a_column_that_groups_or_selects_is_not_a_reader(saved, cli):
+    path = saved("a,b,hard\n" + "1,0,1\n1,1,0\n0,0,0\n" * 2)
+    table = ct.read_errors(path, values="error", query="hard == 0")
+    assert (table.readers, table.n_targets) == (("a", "b"), 4)
+    assert "not readers ('hard')" in str(table.remarks)
+    flags = "--values", "error", "--by", "hard", "--n", 2, "--n-resamples", 20, "--json"
+    assert json.loads(cli("report", path, *flags)[1])["data"]["n_readers"] == 2
+
+
+def test_records_in_each_of_several_objects(saved):
+    marks = [{"reader": "a", "error": 1}, {"reader": "b", "error": 0}]
+    tasks = [{"target": 1, "marks": marks}, {"target": 2, "marks": []}]
+    for text in json.dumps(tasks), "\n".join(map(json.dumps, tasks)):
+        table = ct.read_errors(saved(text, "a.json"), records="marks")
+        assert table.to_frame().values.tolist() == [[1, "a", 1], [1, "b", 0]]
+        assert table.remarks == {"objects left out that have nothing at 'marks'": 1}
+    keyed = saved('{"q1": {"a": 1, "b": 0}, "q2": {"a": 0, "b": 0}}', "a.json")
+    table = ct.read_errors(keyed, records=".", target="key", values="error")
+    assert table.to_frame().error.tolist() == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("name", ["a.csv.gz", "a.xlsx", "-"])
+def test_bytes_are_counted_as_they_are_decompressed(saved, monkeypatch, name):
+    monkeypatch.setattr("corrtom._tables.limits.MAX_FILE_BYTES", 5000)
+    monkeypatch.setattr("corrtom._files.frames._SAFE_BYTES", 40)
+    assert rows(saved(gzip.compress(CLEAN.encode()), "b.csv.gz")) == EXPECTED
+    with zipfile.ZipFile(book := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("sheet", CLEAN * 100)
+    content = book.getvalue() if name == "a.xlsx" else gzip.compress(CLEAN.encode() * 100)
+    with pytest.raises(ct.InputError, match="the limit is 5,000"):
+        ct.read_errors(io.BytesIO(content) if name == "-" else saved(content, name))
 
 
 def test_other_formats(saved, frame, tmp_path):
@@ -138,6 +227,11 @@ def test_kept_columns_become_numbers_only_where_nothing_is_lost(saved):
         (b"\x89PNG\r\n\x1a\n\0\0\0", "a.csv", "not text"),
         ("version https://git-lfs.github.com/spec/v1\n", "a.csv", "Git LFS pointer"),
         ('{"q1": [1, 0], "q2": [0, 0]}', "a.json", "not plain where its rows are"),
+        pytest.param("[" * 10**5, "a.json", "nested too deeply", id="deep"),
+        pytest.param(
+            '{"a": 1}\n' + '{"a": ' * 10**5, "a.jsonl", "Line 2.*too deeply", id="deep line"
+        ),
+        ('target,"reader,error\n1,a,0\n2,"a",0\n', "a.csv", "line 1 of a.csv is never closed"),
         (CLEAN, "a.parquet", "cannot be read"),
         (CLEAN, "a.xlsx", "cannot be read"),
         ('{"target": 1}\n{"target": \n', "a.jsonl", "Line 2 of a.jsonl is not JSON"),

@@ -86,3 +86,52 @@ def test_bad_scores(options, message):
     frame = pd.DataFrame({"target": [1, 2], "reader": "a", "grade": [3, 1], "note": [1, "good"]})
     with pytest.raises(ct.InputError, match=message):
         ct.as_errors(frame, **options)
+
+
+def unlabelled(*columns, **options):
+    return ct.from_wide(dict(zip("abc", columns, strict=False)), values="answer", **options)
+
+
+def test_spellings_are_named_without_a_truth_and_until_a_query_removes_one():
+    found = unlabelled(["yes", "no", "Yes"], ["yes", "no.", "yes"])
+    assert list(found.remarks.values()) == [4]
+    assert list(found.query("answer != 'Yes'").remarks)[-1].endswith("('no', 'no.')")
+    frame = pd.DataFrame({"target": [1, 2], "reader": ["Ann", "ANN"], "answer": "x"})
+    assert "'Ann', 'ANN'" in repr(ct.as_errors(frame))
+    assert not views.doubts(ct.as_errors(frame).query("reader == 'Ann'"))
+
+
+@pytest.mark.parametrize("mark", [".", "-", "#VALUE!", "None", -99])
+def test_placeholders_are_named_unless_the_user_has_decided(mark):
+    columns = ["x", "y", mark], ["x", mark, "y"]
+    assert f"look like placeholders ('{mark}'): 2" in repr(unlabelled(*columns))
+    for na_values in [mark], []:
+        assert not views.doubts(unlabelled(*columns, na_values=na_values))
+
+
+def test_labels_that_only_resemble_placeholders_are_not_named():
+    assert not unlabelled(["+", "-"], ["-", "-"]).remarks
+    assert not table(["None", "Mild"], ["None", "Mild"]).remarks
+    assert "placeholders ('.')" in repr(table(["x", "."], ["x", "."]))
+
+
+def test_honest_ratings_are_not_counts_and_honest_samples_not_sets():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        ratings = rng.integers(1, 4, (12, 3))
+        assert not ct.from_wide(ratings, values="answer").remarks
+        assert not ct.from_wide({"m": ratings.tolist()}, values="answer").remarks
+    assert "sum to 1 " in repr(
+        ct.from_wide(np.eye(3, dtype=int)[ratings[:, 0] - 1], values="answer")
+    )
+
+
+def test_a_last_zero_parts_two_codes_only_where_truths_and_answers_have_both():
+    codes = ["1.1", "1.10"] * 2
+    by_target = dict(enumerate(codes))
+    apart = ct.from_wide({"a": ["1.1", "1.10", "1.10", "1.1"]}, values="answer", truth=by_target)
+    assert apart.to_frame().error.tolist() == [0, 0, 1, 1]
+    assert ct.as_errors(apart.to_frame()).to_frame().error.tolist() == [0, 0, 1, 1]
+    merged = table(["1.1"] * 4, codes)
+    assert merged.to_frame().error.sum() == 0 and "count as one number" in repr(merged)
+    assert not table(codes, ["1.1"] * 4).remarks
