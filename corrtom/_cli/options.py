@@ -12,6 +12,7 @@ from corrtom._core.wording import listing
 from corrtom._files.logs import log_reader
 from corrtom._files.read import read_errors
 from corrtom._files.sources import STANDARD_INPUT, expanded
+from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.wide import NOT_READERS
 from corrtom.datasets import load_cifar10h, load_crema_d, load_diplomacy, load_gjp
@@ -78,6 +79,12 @@ _TABLE_FLAGS: dict[str, dict[str, Any]] = {
         "metavar": None,
         "help": "with --values: what a row is (default: targets)",
     },
+    "labelled_by": {
+        "action": "append",
+        "metavar": "HOW",
+        "help": "how the labelled targets were chosen: random, answers, truth, or a column",
+    },
+    "label_chance": {"help": "each target's known chance of being labelled"},
 }
 
 
@@ -133,10 +140,11 @@ def load_table(sources: list[str], arguments: argparse.Namespace) -> ErrorTable:
             flags["models"] = dict(pair.partition("=")[::2] for pair in flags["models"])
         flags[NOT_READERS] = getattr(arguments, "by", None) or []
         return read_errors(source, query=arguments.query, **flags)
+    design = {name: flags.pop(name, None) for name in ("labelled_by", "label_chance")}
     allowed = {*inspect.signature(read).parameters} - {"readers"}
     if unused := [name for name in flags if name not in allowed]:
         raise InputError(f"{sources[0]} is ready to use, and takes no {flag(unused[0])}.")
-    table = read(source, **flags)
+    table = as_errors(read(source, **flags), **design)
     return table if arguments.query is None else table.query(arguments.query)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core import checks
-from corrtom._core.exceptions import InputError
+from corrtom._core.exceptions import InputError, notes_only
 from corrtom._core.progress import clock
 from corrtom._core.types import BoolArray
 from corrtom._core.wording import listing
@@ -179,6 +179,10 @@ def _table(
     noun = "answers" if convert is as_errors else "rows"
     remarks = {f"{noun} {BY_QUERY} {query.text}": len(frame) - int(is_kept.sum())}
     table = views.with_remarks(converted(frame[is_kept]), remarks)
+    if table.n_targets and table.n_unlabelled:
+        # The rows left out may be what the labels were chosen by.
+        with suppress(InputError), notes_only():
+            return views.where(converted(frame), query)
     return table if later is None else views.where(table, later)
 
 

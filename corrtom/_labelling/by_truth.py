@@ -11,10 +11,10 @@ from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._intervals.resampling import design_effect
 from corrtom._intervals.sums import summed
 from corrtom._labelling.weights import Classes, Weights
+from corrtom._tables.label_design import MOST_CLASSES
 from corrtom._tables.votes import Votes
 from corrtom._votes.tally import Tally
 
-MOST_CLASSES = 40
 # The answers must tell the classes apart by this many standard errors, or their sizes are unknown.
 _CLEAR_SEPARATION = 4.0
 # The account is dropped only on strong evidence: the cells were chosen with the labels in view.

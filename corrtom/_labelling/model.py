@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import quoted
 from corrtom._labelling import traits
@@ -17,11 +16,11 @@ from corrtom._labelling.selection import Selection, Stratum
 from corrtom._labelling.traits import Trait
 from corrtom._labelling.weights import Weights
 from corrtom._tables import views
+from corrtom._tables.label_design import known_chances, target_groups
 from corrtom._tables.labels import joint_codes
-from corrtom._tables.numbers import number_column
 from corrtom._tables.per_table import once_per_table
 from corrtom._tables.table import ErrorTable, LabelDesign
-from corrtom._tables.votes import table_votes
+from corrtom._tables.votes import all_targets, table_votes
 from corrtom._votes.features import Design, Inputs, designed
 
 # Known chances are contradicted by a gap of this many standard errors, in some quarter of them.
@@ -71,13 +70,8 @@ def targets_in_whole(table: ErrorTable) -> IntArray:
     if (whole := views.whole(table)) is table:
         return np.arange(table.n_targets + table.n_unlabelled)
     found = np.empty(table.n_targets + table.n_unlabelled, dtype=np.intp)
-    found[target_codes(table)] = target_codes(whole)[views.rows_in_whole(table)]
+    found[all_targets(table).codes] = all_targets(whole).codes[views.rows_in_whole(table)]
     return found
-
-
-def target_codes(table: ErrorTable) -> IntArray:
-    """By row, labelled or not."""
-    return (table_votes(table).target if table.n_unlabelled else views.targets(table)).codes
 
 
 @once_per_table
@@ -159,7 +153,7 @@ class _Finder:
         return ""
 
     def _crossed(self, names: tuple[Hashable, ...]) -> list[Stratum]:
-        columns = [traits.group_trait(x, traits.target_groups(self.table, x)) for x in names]
+        columns = [traits.group_trait(x, target_groups(self.table, x)) for x in names]
         if not columns:
             return self._everything()
         code = joint_codes([column.level for column in columns])
@@ -200,22 +194,6 @@ def _by_chance(table: ErrorTable, name: Hashable) -> Labelling:
         evidence = _misfit(chance, is_labelled, table_votes(table).cluster.codes)
     clauses = ((), (f"{quoted(name)} is 0",))
     return Labelling((Weights(is_labelled, weight),), False, 1 * (chance == 0), clauses, evidence)
-
-
-def known_chances(table: ErrorTable, name: Hashable) -> FloatArray:
-    """By target; NaN where an unlabelled one has none."""
-    target, given = target_codes(table), number_column(views.column_of_all(table, name))
-    chance = np.empty(target.max() + 1)
-    chance[target] = given
-    is_allowed = np.where(target < table.n_targets, given > 0, ~(given < 0)) & ~(given > 1)
-    if not is_allowed.all():
-        raise InputError(
-            f"label_chance must be from 0 to 1, and above 0 wherever there is a truth; column "
-            f"{quoted(name)} has {given[~is_allowed][0]:g}."
-        )
-    if not np.array_equal(chance[target], given, equal_nan=True):
-        raise InputError(f"Column {quoted(name)} must have one chance for each target.")
-    return chance
 
 
 def _misfit(chance: FloatArray, is_labelled: BoolArray, cluster: IntArray) -> str:

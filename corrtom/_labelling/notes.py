@@ -77,9 +77,10 @@ def _labelling_notes(estimator: Estimator, is_used: BoolArray | None) -> Iterato
 
 
 def _contradiction(found: Labelling) -> str:
-    return (
+    return Conclusion(
+        "labels.contradicted",
         f"The labelled targets do not look chosen as was declared: {found.evidence}. This result "
-        "follows the declaration, so check it."
+        "follows the declaration, so check it.",
     )
 
 

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core.exceptions import InputError
-from corrtom._core.hashing import examples
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import Show, number, percent, quoted
 from corrtom._tables import views
-from corrtom._tables.labels import Coded, encode
+from corrtom._tables.label_design import target_groups
+from corrtom._tables.labels import Coded
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import Votes, table_votes
 from corrtom._votes.features import Inputs, Overall
@@ -90,18 +90,6 @@ def column_traits(table: ErrorTable) -> Iterator[Trait]:
             continue
         if len(groups) <= _MOST_GROUPS:
             yield group_trait(name, groups)
-
-
-def target_groups(table: ErrorTable, name: Hashable) -> Coded:
-    """By target, a column's value."""
-    coded, target = encode(views.column_of_all(table, name)), table_votes(table).target
-    by_target = coded.spread(examples(target.codes))
-    if (differing := np.flatnonzero(by_target.codes[target.codes] != coded.codes)).size:
-        raise InputError(
-            f"Column {quoted(name)} must have one value for each target, and target "
-            f"{quoted(target.label(differing[0]))} has several."
-        )
-    return by_target
 
 
 def group_trait(name: Hashable, groups: Coded) -> Trait:

@@ -113,7 +113,11 @@ class Halves:
 
     def losses(self, team: IntArray, score: Score) -> FloatArray:
         """By case, for a team of the candidates."""
-        return self.roster.losses(self.roster.order[team], score)
+        if len(self.common) < len(self.roster.estimator.target):
+            return self.roster.losses(self.roster.order[team], score)
+        losses = np.empty(len(self.common))
+        losses[self.common] = score(self.candidates, team)
+        return losses
 
     def held_out(self, choices: IntArray, losses: Callable[[Any], FloatArray]) -> FloatArray:
         """Halvings by cases: each one's loss under the choice made without its cluster.

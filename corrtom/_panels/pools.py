@@ -59,6 +59,14 @@ class Candidates:
         n_answers = len(self.answers.source) if count is None else count.sum()
         return bool(n_answers > len(self) * self.n_targets)
 
+    @cached_property
+    def matrix(self) -> IntArray:
+        """Candidates by targets, where each has one answer."""
+        source, target, answer, _ = self.answers
+        matrix = np.empty((len(self), self.n_targets), dtype=answer.dtype)
+        matrix[source, target] = answer
+        return matrix
+
 
 @dataclass(frozen=True)
 class Pool:
@@ -107,14 +115,6 @@ class Pool:
     def _n_wrong(self) -> FloatArray:
         return self._total(self.candidates.answers.answer != RIGHT)
 
-    @cached_property
-    def matrix(self) -> IntArray:
-        """Candidates by targets, where each has one answer."""
-        source, target, answer, _ = self.candidates.answers
-        matrix = np.empty((len(self.candidates), self.candidates.n_targets), dtype=answer.dtype)
-        matrix[source, target] = answer
-        return matrix
-
 
 class _ErrorPool(Pool):
     """For rules that count errors. Failure is linear in a newcomer's errors: a matrix product."""
@@ -123,7 +123,7 @@ class _ErrorPool(Pool):
     def _wrong(self) -> Any:
         if self.candidates.has_samples:
             return self._n_wrong / self._n_answers
-        return (self.matrix != RIGHT).view(np.uint8)
+        return (self.candidates.matrix != RIGHT).view(np.uint8)
 
     @cached_property
     def _rates(self) -> Any:
@@ -209,7 +209,7 @@ class AnswerPool(Pool):
 
     def mean(self, score: Score, teams: IntArray) -> FloatArray:
         """Teams by targets."""
-        return score([self.matrix[members] for members in teams.T])
+        return score([self.candidates.matrix[members] for members in teams.T])
 
     def failures(self, teams: IntArray) -> FloatArray:
         return self.mean(self.rule.resized(teams.shape[1]).failure, teams)
@@ -226,9 +226,9 @@ class AnswerPool(Pool):
         """Broadcasting does once whatever does not involve the newcomer."""
         rows = []
         for batch in self.batches(teams, _CACHED_CELLS // len(newcomers)):
-            seated = [self.matrix[members, None] for members in batch.T]
+            seated = [self.candidates.matrix[members, None] for members in batch.T]
             parts = [
-                self.by_block(score([*seated, self.matrix[None, part]]))
+                self.by_block(score([*seated, self.candidates.matrix[None, part]]))
                 for part in self.batches(newcomers, _CACHED_CELLS)
             ]
             rows.append(np.concatenate(parts, axis=1).reshape(-1, len(self.starts)))

@@ -26,14 +26,13 @@ from corrtom._labelling.corrected_intervals import corrected_intervals
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes
 from corrtom._panels.costs import mistake_costs
-from corrtom._panels.pools import answer_pool
 from corrtom._panels.roster import Roster, check_enough_in_common, member_positions
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import table_votes
 from corrtom._votes.plurality import check_can_vote
-from corrtom._votes.rules import RIGHT, WRONG, Ballot, Rule
+from corrtom._votes.rules import RIGHT, WRONG, Ballot
 
 # The weight of the pseudo-clusters. With Jeffreys' one half, a disaster that is just common enough
 # to undo the benefit would be missed, and the team approved, in 8% of samples; with this, in 5%.
@@ -199,7 +198,7 @@ def _losses(roster: Roster, members: IntArray, rule: Any, costs: Any) -> tuple[F
     """By case, the cost of mistakes and the chances of one and of deferring; and the worst cost."""
     table = roster.estimator.table
     candidates, _, cases = roster.own_cases(members)
-    answers = answer_pool(candidates, Rule(len(members), "vote"), np.zeros(1, dtype=int)).matrix
+    answers = candidates.matrix
     ballot = Ballot.of(list(answers))
     is_decided = _is_decided(table, ballot, rule)
     member, case = np.nonzero(np.array(ballot.leads) & is_decided & (answers != RIGHT))

@@ -17,6 +17,7 @@ from corrtom._tables import build, inputs, table_checks, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import IDENTIFIERS, OUTCOMES, all_names, assign_roles, folded, row_name
 from corrtom._tables.doubts import Doubt
+from corrtom._tables.label_design import with_label_design
 from corrtom._tables.labels import Coded, combine, encode
 from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
@@ -44,6 +45,8 @@ def as_errors(
     duplicates: str = "refuse",
     score: str | None = None,
     threshold: float | None = None,
+    labelled_by: Columns | None = None,
+    label_chance: str | None = None,
 ) -> ErrorTable:
     """An error table from a long frame, with a row per answer, or from a 2-D array.
 
@@ -81,6 +84,13 @@ def as_errors(
         Where a reader answers a target twice: "refuse", or keep the "first" or the "last" row.
     score, threshold
         A column of graded scores, and the least score that counts as right.
+    labelled_by
+        How the targets that have a truth were chosen: "random"; "answers", as in the flagged, the
+        disputed or the least sure; "truth", as in so many of each class; or columns, within whose
+        groups they are random. Figures are weighted for it. By default it is found from the table.
+    label_chance
+        A column with each target's known chance of being labelled. Either of these two may be
+        declared on an ErrorTable.
 
     Returns
     -------
@@ -102,11 +112,13 @@ def as_errors(
         named["score"] = "score" if score is None else score
     passed = [role for role, value in named.items() if value is not None]
     if not _is_long(data, passed):
-        return _from_other(data, passed, missing, na_values)
+        table = _from_other(data, passed, missing, na_values)
+        return with_label_design(table, labelled_by, label_chance)
     with clock("Building the table"):
         rows = _Rows.of(inputs.as_frame(data), named)
         scoring = Scoring.of(rows.kind, MissingCodes.of(na_values), threshold)
-        return _table(rows, scoring, missing, duplicates, seeks_truth=truth is not False)
+        table = _table(rows, scoring, missing, duplicates, seeks_truth=truth is not False)
+    return with_label_design(table, labelled_by, label_chance)
 
 
 def _table(

@@ -250,8 +250,8 @@ def column(table: ErrorTable, name: Any, argument: str) -> Coded:
 
 
 def column_of_all(table: ErrorTable, name: Hashable) -> pd.Series:
-    """One of `extra_columns`, on the rows of `Votes`."""
-    return pd.concat([part._kept[name] for part in table._parts], ignore_index=True)
+    """On the rows of `Votes`."""
+    return pd.concat([part._column(name) for part in table._parts], ignore_index=True)
 
 
 # Parts of a table

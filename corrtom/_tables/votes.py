@@ -79,6 +79,11 @@ def table_votes(table: ErrorTable) -> Votes:
     return Votes.of(table)
 
 
+def all_targets(table: ErrorTable) -> Coded:
+    """Each row's target, labelled or not, in a table with the answers themselves or without."""
+    return table_votes(table).target if table.n_unlabelled else views.targets(table)
+
+
 def _stacked(columns: list[Coded | None]) -> Coded:
     return stacked([column for column in columns if column is not None])
 

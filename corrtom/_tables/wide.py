@@ -28,6 +28,7 @@ from corrtom._tables.columns import (
     row_names,
 )
 from corrtom._tables.doubts import Doubt
+from corrtom._tables.label_design import design_columns, refuse_reader_as_stratum, with_label_design
 from corrtom._tables.labels import Coded, combine, encode, identifier
 from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
@@ -60,6 +61,8 @@ def from_wide(
     threshold: float | None = None,
     rows: str | None = None,
     reader: Columns | None = None,
+    labelled_by: Columns | None = None,
+    label_chance: str | None = None,
 ) -> ErrorTable:
     """An error table from a frame or array with a row per target and a column per reader.
 
@@ -78,8 +81,8 @@ def from_wide(
         A mapping from every reader to its model.
     readers
         The readers' columns; any others are kept. By default every column without another role.
-    missing, na_values, duplicates, threshold
-        As in `as_errors`.
+    missing, na_values, duplicates, threshold, labelled_by, label_chance
+        As in `as_errors`. A column that the last two name is no reader, unless `readers` lists it.
     rows, reader
         "targets", as by default; or "readers", as in a form's export. Then `reader` names the
         columns that tell the rows apart, by default a first column that holds no answers; `target`
@@ -111,7 +114,10 @@ def from_wide(
         raise InputError("reader= applies to a long table, or with rows='readers'. Try readers=.")
     else:
         found = []
-    given = _sheet(frame, {"target": target, "truth": truth, "cluster": cluster}, readers, grouping)
+    strata = set(map(folded, design_columns(labelled_by, label_chance)))
+    declared = [name for name in frame if folded(name) in strata and readers is None]
+    named = {"target": target, "truth": truth, "cluster": cluster}
+    given = _sheet(frame, named, readers, [*grouping, *declared])
     sheet = _with_lists_as_samples(_without_duplicates(given, duplicates), values)
     is_guessed = readers is None and rows != "readers"
     is_checked = is_guessed and not isinstance(data, np.ndarray)
@@ -131,12 +137,15 @@ def from_wide(
     if rows is None and "truth" not in sheet.by_role and first not in given.cells:
         found += transposed.about_target(first, len(sheet.cells))
     table = build.scored(table, cells.outcome, missing, sheet.n_asked - len(cells.rows))
-    others = [name for name in table._kept if name not in table._headers.values()]
+    others = [name for name in table._kept if name not in (*table._headers.values(), *declared)]
     unread = [name for name in grouping if name in others]
     found.append(Doubt(f"{_UNREAD} ({listing(unread)})", "", len(unread)))
     found.append(Doubt(build.DUPLICATES, "", len(given.cells) - len(sheet.cells)))
     table = table_checks.with_findings(views.with_doubts(table, cells.doubts), found)
-    return table_checks.checked(table, [] if truth is False else others, scoring.na)
+    table = table_checks.checked(table, [] if truth is False else others, scoring.na)
+    if labelled_by is not None:
+        refuse_reader_as_stratum(table, declared)
+    return with_label_design(table, labelled_by, label_chance)
 
 
 class _Sheet(NamedTuple):

@@ -57,7 +57,9 @@ def test_odd_readers_are_pointed_out(errors, extra, message):
 
 def test_labels_that_differ_only_in_case_are_pointed_out():
     frame = pd.DataFrame({"truth": ["cat", "dog"], "a": ["Cat", "dog"], "b": ["cat", "cat"]})
-    assert "only in case, punctuation or order ('Cat')" in faults(ct.from_wide(frame, values="answer"))
+    assert "only in case, punctuation or order ('Cat')" in faults(
+        ct.from_wide(frame, values="answer")
+    )
 
 
 @pytest.mark.parametrize(
