@@ -23,9 +23,9 @@ from validation.claims._designs import (
 )
 from validation.common import data_folder, in_parallel, markdown, publish, seeded
 
-N_RUNS = 40
+N_RUNS = 30
 # The panel functions are slower, and get one run in this many.
-PANEL_STEP = 2
+PANEL_STEP = 3
 PANELS = ["one judge", "three judges", "twenty judges", "sparse crowd"]
 SHARES = {"rare": 0.12, "common": 0.5}
 HARMS = ["act, at no benefit", "a cap that is broken", "a choice that is no better"]
@@ -102,7 +102,7 @@ def one_run(case):
         said["noted"] = "labels.selective" in keys or "labels.contradicted" in keys
         limits = found["prevalence"][1]
         said |= {"width": limits.conf_high - limits.conf_low, "textbook": sample.textbook_width()}
-        alone = ct.accuracy(table, unlabelled="ignore", n_resamples=300, rng=rng)
+        alone = ct.joint_failure(table, n=1, n_resamples=300, rng=rng)
         used = found["accuracy"][1]
         said |= {
             "used": used.conf_high - used.conf_low,

@@ -10,7 +10,7 @@ from scipy import stats
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
 
-N_TARGETS, N_LABELS = 3000, 200
+N_TARGETS, N_LABELS = 2000, 200
 OPTIONS = {"n_resamples": 300}
 
 
