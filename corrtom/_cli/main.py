@@ -26,6 +26,7 @@ _COMMANDS = {
 }
 # Flags that the last release did not have.
 _LATER_FLAGS = {"--sep", "--encoding", "--header", "--records", "--rows", "--no-truth"}
+_LATER_FLAGS |= {"--scale", "--cutoff", "--tolerance", "--confidence-column"}
 
 
 class _Terminated(KeyboardInterrupt):

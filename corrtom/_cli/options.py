@@ -85,6 +85,14 @@ _TABLE_FLAGS: dict[str, dict[str, Any]] = {
         "help": "how the labelled targets were chosen: random, answers, truth, or a column",
     },
     "label_chance": {"help": "each target's known chance of being labelled"},
+    "scale": {
+        "choices": ("nominal", "ordinal", "interval"),
+        "metavar": None,
+        "help": "the answers are labels (the default), or numbers whose order or distance counts",
+    },
+    "cutoff": {"type": float, "metavar": "SCORE", "help": "with --scale: the least that is a yes"},
+    "tolerance": {"type": float, "metavar": "GAP", "help": "with --scale: this near is right"},
+    "confidence": {"help": "the reader's confidence in its answer"},
 }
 
 
@@ -101,7 +109,7 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
         "reading the table", "A column flag defaults to the column of its own name."
     )
     for name, settings in _TABLE_FLAGS.items():
-        group.add_argument(flag(name), **{"metavar": "COLUMN", **settings})
+        group.add_argument(flag(name), dest=name, **{"metavar": "COLUMN", **settings})
     text = "there is no truth, whatever the columns are called"
     group.add_argument("--no-truth", dest="truth", action="store_false", default=None, help=text)
     text = "keep rows where, say, \"task != 'x'\"; it is run as code"
@@ -182,4 +190,5 @@ def with_flags(message: str) -> str:
 
 
 def flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+    # --confidence is short for --confidence-level.
+    return f"--{name.replace('_', '-')}" + "-column" * (name == "confidence")

@@ -47,7 +47,7 @@ from corrtom._tables.wide import NOT_READERS, from_wide
 _SPARE_TRUTHS = "targets of the truth file that are not in the table"
 _MISJUDGED = "If those are not its columns, pass the file's header=, sep= or, for JSON, records=."
 _Convert = Callable[..., ErrorTable]
-_NAMING = (*ROLES, "score", "wrong", "total", "readers")
+_NAMING = (*ROLES, "score", "wrong", "total", "readers", "confidence")
 # In a query these mean the table's columns, which a file's of the same name need not equal.
 _TABLE_COLUMNS = {*ROLES, "wrong", "total"} - {"correct"}
 

@@ -67,6 +67,8 @@ class Estimator:
         views.targets(table)  # refuses a table with no truth
         if not (is_wanted or views.label_design(table)) or (found := labelling(table)) is None:
             return cls(table)
+        if table.n_unlabelled and not views.has_labels(table):
+            return cls(table, found).without_model()
         if table.n_unlabelled:
             is_used = is_wanted or not found.is_random
             return cls(table, found, _model(table)) if is_used else cls(table)

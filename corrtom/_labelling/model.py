@@ -100,11 +100,16 @@ class _Finder:
 
     @classmethod
     def of(cls, table: ErrorTable) -> "_Finder":
-        votes, (_, inputs) = table_votes(table), table_features(table)
-        main = traits.main_traits(votes, inputs)
-        answers = [[*main, *traits.panel_traits(votes, inputs)]]
-        if views.has_named_readers(table) and len(votes.source) > 1:
-            answers.append(list(traits.reader_traits(votes, inputs)))
+        votes = table_votes(table)
+        has_readers = views.has_named_readers(table) and len(votes.source) > 1
+        main, answers = [], []
+        if votes.score is not None:
+            main, answers = traits.score_traits(votes, has_readers)
+        if views.has_labels(table):
+            inputs = table_features(table)[1]
+            main = traits.main_traits(votes, inputs)
+            answers.append([*main, *traits.panel_traits(votes, inputs)])
+            answers += [list(traits.reader_traits(votes, inputs))] if has_readers else []
         return cls(table, main, answers, list(traits.column_traits(table)))
 
     def undeclared(self) -> Labelling:
@@ -175,6 +180,8 @@ class _Finder:
         )
 
     def _could_be_by_truth(self, found: Labelling) -> bool:
+        if not (views.has_labels(self.table) or views.scale(self.table).truth_is_verdict):
+            return False
         cell = joint_codes([found.stratum, *(trait.level for trait in self.main)])
         return could_be_by_truth(table_votes(self.table), cell)
 

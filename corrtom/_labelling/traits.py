@@ -64,12 +64,41 @@ def panel_traits(votes: Votes, inputs: Inputs) -> Iterator[Trait]:
 
 def reader_traits(votes: Votes, inputs: Inputs) -> Iterator[Trait]:
     """Each named reader's answer."""
+    for name, answer in _by_reader(votes, votes.answer, -1):
+        yield _label(f"{name} answers", answer, votes, inputs)
+
+
+def score_traits(votes: Votes, has_readers: bool) -> tuple[list[Trait], list[list[Trait]]]:
+    """Of scores or confidences: the main traits, and the families to be tested."""
+    assert votes.score is not None
+    noun, is_labelled = "score" if votes.scale.is_numeric else "confidence", votes.is_labelled
+    scores = pd.Series(votes.score).groupby(votes.target.codes)
+    mean, spread = scores.mean().to_numpy(), scores.std(ddof=0).to_numpy()
+    panel = {
+        f"the mean {noun} is": mean,
+        f"the {noun}s' standard deviation is": spread,
+        f"the lowest {noun} is": scores.min().to_numpy(),
+        f"the highest {noun} is": scores.max().to_numpy(),
+        f"the number of {noun}s is": scores.count().to_numpy(),
+    }
+    own = {f"{x}'s {noun} is": y for x, y in _by_reader(votes, votes.score, np.nan) if has_readers}
+    families = [[_number(x, y, is_labelled) for x, y in each.items()] for each in (panel, own)]
+    return [_in_thirds(trait) for trait in families[0][:2]], families
+
+
+def _by_reader(votes: Votes, by_row: Any, absent: Any) -> Iterator[tuple[str, Any]]:
+    """Each busy reader's name, and its values by target."""
     n_given = np.bincount(votes.source.codes)
     rows = np.split(np.argsort(votes.source.codes, kind="stable"), np.cumsum(n_given)[:-1])
     for reader in np.flatnonzero(n_given >= _LEAST_PRESENCE * votes.n_targets):
-        answer = np.full(votes.n_targets, -1)
-        answer[votes.target.codes[rows[reader]]] = votes.answer[rows[reader]]
-        yield _label(f"{quoted(votes.source.labels[reader])} answers", answer, votes, inputs)
+        values = np.full(votes.n_targets, absent)
+        values[votes.target.codes[rows[reader]]] = by_row[rows[reader]]
+        yield quoted(votes.source.labels[reader]), values
+
+
+def _in_thirds(trait: Trait) -> Trait:
+    level = np.searchsorted(np.quantile(trait.level, [1 / 3, 2 / 3]), trait.level)
+    return Trait(level, True, lambda x: trait.describe(np.unique(trait.level[np.isin(level, x)])))
 
 
 def column_traits(table: ErrorTable) -> Iterator[Trait]:

@@ -76,6 +76,9 @@ def scored(rows: ErrorTable, outcome: Outcome, missing: str, n_blank_cells: int 
         _wrong=((outcome.wrong | outcome.blank) & has_truth).astype(np.int8),
         _answer=outcome.answer,
         _truth=outcome.truth,
+        _score=outcome.score,
+        _true_score=outcome.true_score,
+        _scale=outcome.scale,
         _place=rows._target.codes if has_parts else None,
     )
     is_kept = ~outcome.blank | (missing == "wrong")
@@ -101,7 +104,7 @@ def _unlabelled(rows: ErrorTable, is_kept: BoolArray) -> ErrorTable | None:
     if not is_kept.any():
         return None
     table = rows._take(np.flatnonzero(is_kept))
-    return replace(table, _truth=None, _wrong=np.zeros_like(table._wrong))
+    return replace(table, _truth=None, _true_score=None, _wrong=np.zeros_like(table._wrong))
 
 
 def _unanswered(rows: ErrorTable, is_answer: BoolArray) -> ErrorTable | None:
@@ -191,14 +194,17 @@ def _with_absent_rows(table: ErrorTable) -> ErrorTable:
         name: column.array.take(source_rows(column), allow_fill=True)
         for name, column in table._kept.items()
     }
-    model, answer = table._model, table._answer
-    if answer is not None:
-        answer = Coded(np.append(answer.codes, -1)[by_neither], answer.labels)
+    model = table._model
+    answer, score = (
+        None if x is None else Coded(np.append(x.codes, -1)[by_neither], x.labels)
+        for x in (table._answer, table._score)
+    )
     return replace(
         table._take(by_target),
         _wrong=np.append(table._wrong, np.ones(len(targets), np.int8)),
         _reader=reader.take(by_reader),
         _model=None if model is None else model.take(by_reader),
         _answer=answer,
+        _score=score,
         _kept=pd.DataFrame(kept, index=pd.RangeIndex(n_cells)),
     )

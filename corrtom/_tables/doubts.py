@@ -62,8 +62,13 @@ class Doubt(NamedTuple):
 
 CONTINUOUS = Doubt(
     "answers that are continuous numbers, scored by equality",
-    "The least difference from the truth counts as wrong. Round both, or decide how close is "
-    "right and pass that as correct=.",
+    "The least difference counts as wrong. Pass scale='interval' and, to say what is right, "
+    "cutoff= or tolerance=.",
+)
+GRADED = Doubt(
+    "answers that look like grades, and are read as unordered labels",
+    "A near miss counts as much as a far one. Pass scale='ordinal' or scale='interval'; or "
+    "scale='nominal' if they are only names.",
 )
 _STRAY = Doubt(
     "answers that are no label of the truth",

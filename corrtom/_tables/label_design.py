@@ -64,6 +64,11 @@ def _by_strata(table: ErrorTable, labelled_by: Any) -> LabelDesign:
             "labelled_by must be 'random', 'answers' or 'truth'; or columns of strata, which may "
             f"go with 'answers'; got {listing(name_list(labelled_by)) or 'none'}."
         )
+    if bases == ["truth"] and not (table._scale.has_labels or table._scale.truth_is_verdict):
+        raise InputError(
+            "labelled_by='truth' needs true classes, and these truths are scores. Pass "
+            "label_chance= instead, or cutoff=."
+        )
     if bases == ["truth"] and table._truth is not None and len(table._truth) > MOST_CLASSES:
         raise InputError(
             f"labelled_by='truth' takes up to {MOST_CLASSES} true classes, and the table has "

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from corrtom._core.exceptions import InputError
-from corrtom._core.types import BoolArray, IntArray
+from corrtom._core.types import BoolArray, FloatArray, IntArray
 
 NA_SPELLINGS = frozenset({"NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
 
@@ -110,6 +110,10 @@ class Coded:
         if not dropped.any():
             return self
         return _renumbered(np.where(dropped[self.codes], -1, self.codes), self.labels)
+
+    def numbers(self) -> FloatArray:
+        """By row, for labels that are numbers. A blank is NaN."""
+        return np.append(self.labels.to_numpy(float), np.nan)[self.codes]
 
     def categorical(self) -> pd.Categorical:
         return pd.Categorical.from_codes(self.codes, self.labels, validate=False)

@@ -13,7 +13,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clock
 from corrtom._core.types import Columns
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import build, inputs, table_checks, views
+from corrtom._tables import build, inputs, scales, table_checks, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import IDENTIFIERS, OUTCOMES, all_names, assign_roles, folded, row_name
 from corrtom._tables.doubts import Doubt
@@ -23,7 +23,7 @@ from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
 from corrtom._tables.outcomes import Outcome, Scoring, answer_outcome
 from corrtom._tables.spellings import encode_labels
-from corrtom._tables.table import ErrorTable
+from corrtom._tables.table import ErrorTable, Scale
 from corrtom._tables.wide import from_wide
 
 _Roles = dict[str, list[Hashable]]
@@ -47,6 +47,10 @@ def as_errors(
     threshold: float | None = None,
     labelled_by: Columns | None = None,
     label_chance: str | None = None,
+    scale: str | None = None,
+    cutoff: float | None = None,
+    tolerance: float | None = None,
+    confidence: str | None = None,
 ) -> ErrorTable:
     """An error table from a long frame, with a row per answer, or from a 2-D array.
 
@@ -91,6 +95,14 @@ def as_errors(
     label_chance
         A column with each target's known chance of being labelled. Either of these two may be
         declared on an ErrorTable.
+    scale
+        "nominal", as by default: the answers are labels. "ordinal" or "interval": they are numbers,
+        such as ratings or probabilities, and their order or their distance counts.
+    cutoff, tolerance
+        With a scale, either says what is right. A number at or above `cutoff` is a yes, unless it
+        is a truth in a column of only 0 and 1. An answer within `tolerance` of the truth is right.
+    confidence
+        A column with the reader's confidence in its answer, for `fit_vote` to use.
 
     Returns
     -------
@@ -110,19 +122,33 @@ def as_errors(
     named |= {"error": error, "correct": correct, "answer": answer, "truth": truth}
     if score is not None or (threshold is not None and error is correct is answer is None):
         named["score"] = "score" if score is None else score
-    passed = [role for role, value in named.items() if value is not None]
+    if confidence is not None:
+        named["confidence"] = confidence
+    level = scales.checked_scale(scale, cutoff, tolerance, confidence)
+    passed = [role for role, value in (named | {"scale": scale}).items() if value is not None]
     if not _is_long(data, passed):
         table = _from_other(data, passed, missing, na_values)
         return with_label_design(table, labelled_by, label_chance)
     with clock("Building the table"):
         rows = _Rows.of(inputs.as_frame(data), named)
         scoring = Scoring.of(rows.kind, MissingCodes.of(na_values), threshold)
-        table = _table(rows, scoring, missing, duplicates, seeks_truth=truth is not False)
+        if rows.kind != "answer" and (level.is_numeric or confidence is not None):
+            raise InputError(
+                f"scale= and confidence= describe answers, but the outcome is {rows.kind!r}. Pass "
+                "the readers' own labels or scores as answer=."
+            )
+        table = _table(rows, scoring, level, missing, duplicates, seeks_truth=truth is not False)
     return with_label_design(table, labelled_by, label_chance)
 
 
 def _table(
-    rows: "_Rows", scoring: Scoring, missing: str, duplicates: str, *, seeks_truth: bool
+    rows: "_Rows",
+    scoring: Scoring,
+    scale: Scale,
+    missing: str,
+    duplicates: str,
+    *,
+    seeks_truth: bool,
 ) -> ErrorTable:
     n_given = len(rows.frame)
     if duplicates != "refuse":
@@ -130,7 +156,7 @@ def _table(
     remarks = {build.DUPLICATES: n_given - len(rows.frame)}
     rows = rows.with_lists_as_samples()
     unscored = _unscored(rows, scoring.na)
-    outcome, doubts = _outcome(rows, scoring)
+    outcome, doubts = _outcome(rows, scoring, scale, unscored)
     table = views.with_remarks(build.scored(unscored, outcome, missing), remarks)
     others = [name for name in table._kept if name not in rows.claimed and seeks_truth]
     return table_checks.checked(views.with_doubts(table, doubts), others, scoring.na)
@@ -161,7 +187,7 @@ class _Rows:
         if "target" not in roles:
             raise _no_column("target", frame)
         kind = _outcome_kind(roles, named, frame)
-        used = (*IDENTIFIERS, "cluster", kind, *(["truth"] if kind == "answer" else []))
+        used = (*IDENTIFIERS, "cluster", kind, "confidence", *["truth"] * (kind == "answer"))
         consumed = _consumed(roles, named, kind)
         roles = {role: roles[role] for role in used if role in roles}
         is_sampled = named["target"] is not None and named["model"] is not None
@@ -214,6 +240,8 @@ class _Rows:
         lists = inputs.sample_lists(self.column(self.kind), may_be_text=self.kind != "answer")
         if lists is None:
             return self
+        if "confidence" in self.roles:
+            raise InputError("confidence= needs a row for each answer, and these rows hold lists.")
         roles = dict(self.roles)
         roles["model"] = [*roles.get("model", []), *roles.pop("reader", [])]
         rows = replace(self, roles=roles)
@@ -304,13 +332,27 @@ def _flags_match_answers(frame: pd.DataFrame, roles: _Roles) -> bool:
     return np.array_equal(errors, is_wrong) and not answer.blank.any()
 
 
-def _outcome(rows: _Rows, scoring: Scoring) -> tuple[Outcome, list[Doubt]]:
+def _outcome(
+    rows: _Rows, scoring: Scoring, scale: Scale, unscored: ErrorTable
+) -> tuple[Outcome, list[Doubt]]:
     if rows.kind != "answer":
         return Outcome.of_errors(scoring.errors(rows.column(rows.kind))), []
     column = rows.column("truth") if "truth" in rows.roles else None
+    if scale.is_numeric:
+        scores, source = (
+            scales.scores_of(rows.column("answer"), scoring.na),
+            views.sources(unscored),
+        )
+        assert source is not None
+        outcome = scales.score_outcome(
+            scale, scores, column, rows.targets, source.codes, scoring.na
+        )
+        return outcome, []
     answer, truth, doubts = encode_labels([rows.column("answer")], column)
-    header = getattr(column, "name", None)
-    return answer_outcome(answer, truth, rows.targets, scoring.na, header), doubts
+    outcome = answer_outcome(answer, truth, rows.targets, scoring.na, getattr(column, "name", None))
+    if "confidence" in rows.roles:
+        outcome = scales.with_confidence(outcome, rows.column("confidence"), scoring.na)
+    return replace(outcome, scale=scale), doubts
 
 
 def _unscored(rows: _Rows, na: MissingCodes) -> ErrorTable:

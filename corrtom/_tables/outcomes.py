@@ -1,6 +1,6 @@
 """Deciding which answers are wrong, from flags, from scores, or from answers and truths."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
 
@@ -15,6 +15,7 @@ from corrtom._tables.columns import row_name
 from corrtom._tables.labels import Coded, answer_label, encode
 from corrtom._tables.missing import MissingCodes
 from corrtom._tables.numbers import number_column
+from corrtom._tables.table import Scale
 
 BLANK = -1
 _YES_OR_NO = dict.fromkeys(("yes", "y", "t"), 1) | dict.fromkeys(("no", "n", "f"), 0)
@@ -31,6 +32,9 @@ class Outcome:
     blank: BoolArray
     answer: Coded | None = None
     truth: Coded | None = None
+    score: Coded | None = None
+    true_score: Coded | None = None
+    scale: Scale = field(default_factory=Scale)
 
     @classmethod
     def of_errors(cls, errors: IntArray) -> "Outcome":
@@ -138,8 +142,7 @@ def _check_same_kind(answer: Coded, truth: Coded) -> None:
         raise InputError(
             f"No answer ({listing(answer.labels, 4)}) is among the truths "
             f"({listing(truth.labels, 4)}), so every one would count as wrong. Write both in the "
-            "same labels or, for continuous numbers or if all really are wrong, pass an error= "
-            "column."
+            "same labels. For scores, pass scale=; if all really are wrong, an error= column."
         )
 
 

@@ -45,6 +45,30 @@ class LabelDesign(NamedTuple):
     chance: Hashable | None
 
 
+class Scale(NamedTuple):
+    """The arguments `scale`, `cutoff` and `tolerance`, checked."""
+
+    level: str = "nominal"
+    cutoff: float | None = None
+    tolerance: float | None = None
+    is_stated: bool = False
+    # Whether the whole table's truths are all 0 or 1.
+    truth_is_verdict: bool = False
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.level != "nominal"
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether the answers are labels, or are made into verdicts."""
+        return not self.is_numeric or self.cutoff is not None
+
+    @property
+    def has_errors(self) -> bool:
+        return self.has_labels or self.tolerance is not None
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ErrorTable:
     """Which readers were wrong on which targets. Immutable; stores only the answers given.
@@ -67,6 +91,10 @@ class ErrorTable:
     _cluster: Coded | None = None
     _answer: Coded | None = None
     _truth: Coded | None = None
+    # Beside the verdicts: each answer's score or, on a nominal scale, its confidence.
+    _score: Coded | None = None
+    _true_score: Coded | None = None
+    _scale: Scale = field(default_factory=Scale)
     _kept: pd.DataFrame
     # False for counts and for a model's samples, where readers have no identity across targets.
     _named: bool = True
@@ -258,16 +286,18 @@ class ErrorTable:
             if self._total is None
             else {"wrong": self._wrong, "total": self._total}
         )
-        if self._answer is not None and self._truth is None:
+        if (self._answer is not None and self._truth is None) or not self._scale.has_errors:
             outcome = {}
+        has_labels = self._scale.has_labels
         roles = {
             "target": self._target,
             "reader": self._reader if self._named else None,
             "model": self._model,
             "cluster": self._cluster,
             **outcome,
-            "answer": self._answer,
-            "truth": self._truth,
+            "answer": self._answer if has_labels else self._score,
+            "truth": self._truth if has_labels else self._true_score,
+            "score": None if self._scale.cutoff is None else self._score,
         }
         return {name: values for name, values in roles.items() if values is not None}
 
@@ -291,9 +321,8 @@ class ErrorTable:
             if name in self.__dataclass_fields__ and isinstance(values, Coded | np.ndarray)
         }
         kept = self._kept.take(rows).reset_index(drop=True)
-        return ErrorTable(
-            **taken, _kept=kept, _named=self._named, _headers=self._headers, _origin=self._origin
-        )
+        same = {name: getattr(self, name) for name in ("_named", "_scale", "_headers", "_origin")}
+        return ErrorTable(**taken, **same, _kept=kept)
 
 
 def _rows_of(parts: list[ErrorTable]) -> Rows:

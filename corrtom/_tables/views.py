@@ -18,7 +18,7 @@ from corrtom._tables.columns import find_column
 from corrtom._tables.doubts import Doubt
 from corrtom._tables.labels import Coded, combine, encode
 from corrtom._tables.query import Query
-from corrtom._tables.table import Cells, Counts, ErrorTable, LabelDesign
+from corrtom._tables.table import Cells, Counts, ErrorTable, LabelDesign, Scale
 
 
 class Labels(NamedTuple):
@@ -53,7 +53,7 @@ def targets(table: ErrorTable) -> Coded:
 
 def errors(table: ErrorTable) -> IntArray:
     """Each row's number of wrong answers."""
-    return _labelled(table)._wrong
+    return _graded(table)._wrong
 
 
 def error_rates(table: ErrorTable) -> FloatArray:
@@ -63,17 +63,17 @@ def error_rates(table: ErrorTable) -> FloatArray:
 
 def counts(table: ErrorTable) -> Counts:
     """Each target's wrong answers, and all its answers."""
-    return _labelled(table)._counts
+    return _graded(table)._counts
 
 
 def counts_by(table: ErrorTable, groups: Coded) -> Counts:
     """The wrong answers under each label of a column, and all the answers."""
-    return table._tally(groups)
+    return _graded(table)._tally(groups)
 
 
 def model_cells(table: ErrorTable) -> Cells:
     """The answers counted by target and model."""
-    return _labelled(table)._model_cells
+    return _graded(table)._model_cells
 
 
 def n_unanswered_targets(table: ErrorTable) -> int:
@@ -143,7 +143,7 @@ def has_samples(table: ErrorTable) -> bool:
 
 def has_copies(table: ErrorTable) -> bool:
     """Whether some model has two or more answers to one target."""
-    return table._model is not None and model_cells(table).total.max() > 1
+    return table._model is not None and _labelled(table)._model_cells.total.max() > 1
 
 
 def readers(table: ErrorTable, purpose: str) -> Coded:
@@ -198,11 +198,21 @@ def reader_matrix(table: ErrorTable, purpose: str) -> ReaderMatrix:
 
 
 def has_labels(table: ErrorTable) -> bool:
-    """Whether the answers themselves are known, and not only right and wrong."""
-    return table._answer is not None
+    """Whether the answers are known as labels: not only as right and wrong, nor only as numbers."""
+    return table._answer is not None and table._scale.has_labels
+
+
+def scale(table: ErrorTable) -> Scale:
+    """What the answers are. `Votes` has the numbers themselves."""
+    return table._scale
 
 
 def check_has_answers(table: ErrorTable, purpose: str, alternative: str = "") -> None:
+    if not table._scale.has_labels:
+        raise UnsupportedTable(
+            f"{purpose} needs answers that are labels, and these are scores. Pass cutoff= when "
+            f"making the table, to turn them into verdicts{alternative}."
+        )
     if not has_labels(table):
         raise UnsupportedTable(
             f"{purpose} needs the answers themselves, and this table has only right and wrong. "
@@ -354,6 +364,15 @@ def _split(table: ErrorTable, names: list[Any], argument: str) -> dict[tuple[Any
         tuple(None if c.codes[rows[0]] < 0 else c.label(rows[0]) for c in columns): rows
         for rows in parts
     }
+
+
+def _graded(table: ErrorTable) -> ErrorTable:
+    if not _labelled(table)._scale.has_errors:
+        raise UnsupportedTable(
+            "This needs right and wrong, and the answers are scores. When making the table, pass "
+            "cutoff=, the least score that is a yes, or tolerance=, how near the truth is right."
+        )
+    return table
 
 
 def _labelled(table: ErrorTable) -> ErrorTable:

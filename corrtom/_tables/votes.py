@@ -1,21 +1,25 @@
 """Every answer of a table, to labelled and unlabelled targets alike, in one coding of labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from corrtom._core.types import BoolArray, IntArray
+from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, stacked
 from corrtom._tables.per_table import once_per_table
-from corrtom._tables.table import ErrorTable
+from corrtom._tables.table import ErrorTable, Scale
 
 
 @dataclass(frozen=True)
 class Votes:
-    """A row per answer. The labelled rows, targets and clusters come first, coded as in `views`."""
+    """A row per answer. The labelled rows, targets and clusters come first, coded as in `views`.
+
+    Scores with no cutoff have only rough verdicts: an answer is whether the score is above its
+    reader's mean, and every truth that is no verdict has one code. Use `score` and `true_score`.
+    """
 
     target: Coded
     # The reader or, where samples have no identity, the model.
@@ -30,10 +34,16 @@ class Votes:
     labels: pd.Index
     # By row, where the table has models.
     model: Coded | None = None
+    scale: Scale = field(default_factory=Scale)
+    # By row: the score or, on a nominal scale, the confidence if there is any. A blank is NaN.
+    score: FloatArray | None = None
+    # By target, on a numeric scale: the truth, which is 0 or 1 for a verdict. Unlabelled is NaN.
+    true_score: FloatArray | None = None
 
     @classmethod
     def of(cls, table: ErrorTable) -> "Votes":
-        views.check_has_answers(table, "This statistic")
+        if not table._scale.is_numeric:
+            views.check_has_answers(table, "This statistic")
         parts = table._parts
         assert table._truth is not None
         truths = table._truth.spread(table._target.first_rows())
@@ -50,19 +60,25 @@ class Votes:
             cluster=stacked(clusters) if views.has_clusters(table) else _apart(clusters),
             labels=coded.labels,
             model=None if table._model is None else _stacked([part._model for part in parts]),
+            scale=table._scale,
+            score=_scores(table),
+            true_score=_true_scores(table),
         )
 
     def of_sources(self, sources: Sequence[int]) -> tuple["Votes", IntArray]:
         """These sources' answers alone, and the targets that have any."""
         rows = np.flatnonzero(np.isin(self.source.codes, sources))
         kept = np.unique(self.target.codes[rows])
-        target, source, cluster = (
-            self.target.take(rows),
-            self.source.take(rows),
-            self.cluster.take(kept),
-        )
-        return Votes(
-            target, source, self.answer[rows], self.truth[kept], cluster, self.labels
+        return replace(
+            self,
+            target=self.target.take(rows),
+            source=self.source.take(rows),
+            answer=self.answer[rows],
+            truth=self.truth[kept],
+            cluster=self.cluster.take(kept),
+            model=None,
+            score=None if self.score is None else self.score[rows],
+            true_score=None if self.true_score is None else self.true_score[kept],
         ), kept
 
     @property
@@ -82,6 +98,18 @@ def table_votes(table: ErrorTable) -> Votes:
 def all_targets(table: ErrorTable) -> Coded:
     """Each row's target, labelled or not, in a table with the answers themselves or without."""
     return table_votes(table).target if table.n_unlabelled else views.targets(table)
+
+
+def _scores(table: ErrorTable) -> FloatArray | None:
+    columns = [part._score.numbers() for part in table._parts if part._score is not None]
+    return np.concatenate(columns) if columns else None
+
+
+def _true_scores(table: ErrorTable) -> FloatArray | None:
+    if table._true_score is None:
+        return None
+    known = table._true_score.spread(table._target.first_rows()).numbers()
+    return np.append(known, np.full(table.n_unlabelled, np.nan))
 
 
 def _stacked(columns: list[Coded | None]) -> Coded:

@@ -1,6 +1,7 @@
 """Error tables from wide data: a row per target and a column per reader."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clocked
 from corrtom._core.types import BoolArray, Columns, IntArray
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import build, inputs, table_checks, transposed, views
+from corrtom._tables import build, inputs, scales, table_checks, transposed, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import (
     FILE,
@@ -34,7 +35,7 @@ from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
 from corrtom._tables.outcomes import BLANK, Outcome, Scoring, answer_outcome
 from corrtom._tables.spellings import encode_labels
-from corrtom._tables.table import ErrorTable
+from corrtom._tables.table import ErrorTable, Scale
 
 # The key, in a frame's `attrs`, for the folded names of columns that a query or a grouping uses.
 NOT_READERS = "_not_readers"
@@ -63,6 +64,9 @@ def from_wide(
     reader: Columns | None = None,
     labelled_by: Columns | None = None,
     label_chance: str | None = None,
+    scale: str | None = None,
+    cutoff: float | None = None,
+    tolerance: float | None = None,
 ) -> ErrorTable:
     """An error table from a frame or array with a row per target and a column per reader.
 
@@ -70,6 +74,7 @@ def from_wide(
     ----------
     values
         What the cells hold: "error" (1 is wrong), "correct" (1 is right), "answer" or "score".
+        A "score" grades the reader; a rating that the reader gave is an "answer", with a `scale`.
         A column whose cells are lists is a model, and their entries are its samples.
     target
         The column or columns that name the targets. By default a column called target, else a
@@ -87,6 +92,8 @@ def from_wide(
         "targets", as by default; or "readers", as in a form's export. Then `reader` names the
         columns that tell the rows apart, by default a first column that holds no answers; `target`
         lists the targets' columns, by default all others; and `truth` and `readers` name rows.
+    scale, cutoff, tolerance
+        As in `as_errors`.
 
     Returns
     -------
@@ -103,6 +110,9 @@ def from_wide(
     checks.one_of("duplicates", duplicates, ("refuse", "first", "last"))
     if truth is not None and truth is not False and values != "answer":
         raise InputError(f"truth= applies to values='answer', not to values={values!r}.")
+    level = scales.checked_scale(scale, cutoff, tolerance)
+    if level.is_numeric and values != "answer":
+        raise InputError(f"scale= applies to values='answer', not to values={values!r}.")
     scoring = Scoring.of(values, MissingCodes.of(na_values), threshold)
     frame = _as_frame(data)
     in_use = getattr(data, "attrs", {}).get(NOT_READERS, ())
@@ -125,8 +135,13 @@ def from_wide(
     seeks_truth = is_checked and has_no_truth and truth is not False
     if seeks_truth:
         table_checks.refuse_truth_as_reader(sheet.cells)
-    if values == "answer":
+    if values == "score" and truth is not False:
+        table_checks.refuse_scores_beside_truth(sheet.by_role.get("truth"), sheet.cells, scoring.na)
+    if level.is_numeric:
+        cells = _scores(sheet, level, scoring.na, missing, is_checked=is_checked)
+    elif values == "answer":
         cells = _answers(sheet, scoring.na, missing, is_checked=is_guessed)
+        cells = cells._replace(outcome=replace(cells.outcome, scale=level))
     else:
         cells = _flag_cells(sheet, scoring, missing, _NOT_A_READER if is_checked else "")
     table = _unscored(sheet, cells, models, scoring.na)
@@ -323,6 +338,19 @@ def _answers(sheet: _Sheet, na: MissingCodes, missing: str, *, is_checked: bool)
     return _Cells(
         rows, readers, outcome, [*doubts, *table_checks.about_counts(codes, coded.labels)]
     )
+
+
+def _scores(
+    sheet: _Sheet, scale: Scale, na: MissingCodes, missing: str, *, is_checked: bool
+) -> _Cells:
+    remedy = _NOT_A_READER * is_checked
+    scores = np.column_stack([scales.scores_of(x, na, remedy) for _, x in sheet.cells.items()])
+    rows, readers = sheet.to_store(~np.isnan(scores), missing)
+    truth = sheet.by_role["truth"].take(rows) if "truth" in sheet.by_role else None
+    target = sheet.targets.spread(rows)
+    outcome = scales.score_outcome(scale, scores[rows, readers], truth, target, readers, na)
+    doubts = table_checks.about_numbering(scores, sheet.cells.columns) if is_checked else ()
+    return _Cells(rows, readers, outcome, list(doubts))
 
 
 def _check_columns_answer(outcome: Outcome, readers: IntArray, columns: list[Hashable]) -> None:
