@@ -41,7 +41,9 @@ from ._files.logs import read_lm_eval as read_lm_eval
 from ._files.read import read_errors as read_errors
 from ._panels.belief_knee import belief_knee as belief_knee
 from ._panels.decide import decide as decide
+from ._panels.drift import drift_test as drift_test
 from ._panels.fit_vote import fit_vote as fit_vote
+from ._panels.fitted_vote import read_vote as read_vote
 from ._panels.frontier import frontier as frontier
 from ._panels.select_team import select_team as select_team
 from ._panels.targets_needed import targets_needed as targets_needed

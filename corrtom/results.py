@@ -17,7 +17,8 @@ from corrtom._dependence.mtp2 import Mtp2Test
 from corrtom._dependence.pairwise import Pairwise
 from corrtom._display.report import Report
 from corrtom._panels.belief_knee import BeliefKnee
-from corrtom._panels.fit_vote import FittedVote
+from corrtom._panels.drift import DriftTest
+from corrtom._panels.fitted_vote import FittedVote
 from corrtom._panels.frontier import Frontier
 from corrtom._panels.targets_needed import TargetsNeeded
 from corrtom._panels.team_selection import TeamSelection
@@ -60,6 +61,7 @@ __all__ = [
     "Cor1Check",
     "CountBenefit",
     "CountLaw",
+    "DriftTest",
     "ExcessTest",
     "Families",
     "FittedVote",

@@ -10,7 +10,7 @@ import pytest
 
 import corrtom as ct
 from corrtom._core.conclusions import Conclusion
-from corrtom._panels import fit_vote
+from corrtom._panels import fitted_vote
 from tests.display import tables
 from validation.claims import _rates, subjects
 from validation.claims._caveats import CALIBRATED, KNOWN_MISSES
@@ -31,7 +31,7 @@ def test_every_conclusion_in_the_source_is_listed():
     looked_up = [call.args[0] for call in calls if not isinstance(call.args[0], ast.Constant)]
     assert [ast.unparse(node) for node in looked_up] == ["_KEYS[beaten]"]
     keys = {call.args[0].value for call in calls if isinstance(call.args[0], ast.Constant)}
-    keys |= set(fit_vote._KEYS.values())
+    keys |= set(fitted_vote._KEYS.values())
     assert keys and keys - set(CLAIMS) == set()
 
 

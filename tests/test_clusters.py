@@ -103,6 +103,11 @@ SPREADS = {
     ),
     "coherence": plain(ct.coherence, make=lambda copies: panel(copies, n_labels=4)),
     "compare": compare,
+    "drift_test": lambda copies: width(
+        ct.drift_test(ct.fit_vote(panel(1), **SETTINGS), panel(copies), **SETTINGS),
+        "error_low",
+        "error_high",
+    ),
     "excess_test": plain(ct.excess_test, lambda result: result.terms.p_value.min(), n=2),
     "families": plain(ct.families, widths, group="model"),
     "fit_2pl": plain(ct.fit_2pl, lambda fit: fit.readers.slope_se.median()),

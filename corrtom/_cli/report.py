@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from corrtom._cli import options
-from corrtom._cli.team import prices_of
+from corrtom._cli.team import add_costs, costs_of, prices_of
 from corrtom._core.exceptions import InputError
 from corrtom._core.wording import label_text
 from corrtom._display.report import Report, made_by_command, report
@@ -29,6 +29,7 @@ def add_to(commands: Any) -> None:
     )
     parser.add_argument("--title", metavar="TEXT", help="the report's heading")
     parser.add_argument("--html", metavar="FILE", help="also write a page to send")
+    add_costs(parser)
     options.add_output_flags(parser)
     options.add_table_flags(parser)
     parser.set_defaults(run=run)
@@ -42,6 +43,7 @@ def run(arguments: argparse.Namespace) -> Report:
         table,
         prices=prices_of(arguments.price) if arguments.price else None,
         **options.given(arguments, "by", "n", "mtp2", "title"),
+        **costs_of(arguments),
         **options.resampling(arguments),
     )
     command = label_text(shlex.join(["corrtom", *arguments.words]))

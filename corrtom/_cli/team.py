@@ -42,11 +42,7 @@ def add_to(commands: Any) -> None:
     group.add_argument(
         "--rule", type=_number_or_text, help="majority (default), unanimous, vote, or votes needed"
     )
-    group.add_argument(
-        "--costs",
-        type=_number_or_text,
-        help="of a wrong decision (default: 1), or a file with a row per truth and a column per decision",
-    )
+    add_costs(group)
     group.add_argument("--defer-cost", type=float, help="of passing a case on")
     options.add_output_flags(parser)
     options.add_table_flags(parser)
@@ -66,11 +62,24 @@ def run(arguments: argparse.Namespace) -> Result:
     if choosing:
         prices = prices_of(choosing.pop("price", []))
         return select_team(table, prices=prices, **choosing, **settings)
-    if isinstance(valuing.get("costs"), str):
-        frame = read_frame(valuing["costs"], ["truth"])
-        truths = assign_roles(frame, {"truth": None}).get("truth", frame.columns)[0]
-        valuing["costs"] = frame.set_index(truths)
-    return team_value(table, **valuing, **settings)
+    return team_value(table, **valuing | costs_of(arguments), **settings)
+
+
+def add_costs(parser: Any) -> None:
+    parser.add_argument(
+        "--costs",
+        type=_number_or_text,
+        help="of a wrong decision (default: 1), or a file with a row per truth and a column per decision",
+    )
+
+
+def costs_of(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The library's argument, if the flag was given."""
+    if not isinstance(arguments.costs, str):
+        return options.given(arguments, "costs")
+    frame = read_frame(arguments.costs, ["truth"])
+    truths = assign_roles(frame, {"truth": None}).get("truth", frame.columns)[0]
+    return {"costs": frame.set_index(truths)}
 
 
 def prices_of(flags: list[str]) -> dict[str, Any] | None:

@@ -4,26 +4,31 @@ import argparse
 import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from corrtom._cli import options
+from corrtom._cli.team import add_costs, costs_of
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
 from corrtom._core.wording import counted
 from corrtom._files.sources import STANDARD_INPUT, expanded
-from corrtom._files.writing import table_destination, write_frame
+from corrtom._files.writing import destination, table_destination, write_frame
 from corrtom._panels.decide import decide
+from corrtom._panels.drift import drift_test
 from corrtom._panels.fit_vote import fit_vote
+from corrtom._panels.fitted_vote import read_vote
 
 
 def add_to(commands: Any) -> None:
     parser = commands.add_parser(
         "vote",
         description="Fit a weighted vote to the labelled targets, and decide every target. The "
-        "exit status is 3 if --max-error cannot be certified; every target is then deferred.",
+        "exit status is 3 if --max-error cannot be certified; every target is then deferred. "
+        "With --use it is 3 if the answers have changed since the fit, or the cap is broken.",
     )
     options.add_sources(parser)
     parser.add_argument("--out", metavar="FILE", help="the decisions: .csv, .jsonl or .parquet")
@@ -34,32 +39,64 @@ def add_to(commands: Any) -> None:
         metavar="SHARE",
         help="defer the least sure targets until at most this share of decisions is wrong",
     )
+    add_costs(parser)
+    parser.add_argument("--save", metavar="FILE", help="write the vote as JSON, for --use")
+    parser.add_argument(
+        "--use", metavar="FILE", help="decide by a saved vote, and test for drift; fit none"
+    )
     options.add_output_flags(parser)
     options.add_table_flags(parser)
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> Result:
-    out = None if arguments.out is None else _new_table(arguments)
+    out, save = _destinations(arguments)
+    if arguments.use is not None:
+        return _use(arguments, out)
     table = options.load_table(arguments.sources, arguments)
-    choices = options.given(arguments, "team", "max_error")
+    choices = options.given(arguments, "team", "max_error") | costs_of(arguments)
     vote = fit_vote(table, **choices, **options.resampling(arguments))
+    if save is not None:
+        vote.save(save)
+        print(f"Saved the vote as {save}.", file=sys.stderr)
     if out is not None:
-        decisions = decide(vote, table)
-        write_frame(_with_target_columns(decisions, arguments.target), out)
-        n_deferred = int(decisions["deferred"].sum())
-        written = f"{counted(len(decisions), 'target')}, {n_deferred:,} of them deferred"
-        print(f"Wrote {out}: {written}.", file=sys.stderr)
+        _write(decide(vote, table), out, arguments)
     return vote
 
 
-def _new_table(arguments: argparse.Namespace) -> Path:
-    """Where the decisions go, which must not be any file that is read."""
-    out = table_destination(arguments.out)
-    for name in [*arguments.sources, *filter(None, [arguments.truth_file])]:
-        if out.exists() and any(os.path.samestat(out.stat(), found) for found in _stats(name)):
-            raise InputError(f"--out would overwrite the input {out}. Name another file.")
-    return out
+def _use(arguments: argparse.Namespace, out: Path | None) -> Result:
+    for name in options.given(arguments, "team", "max_error", "costs", "save"):
+        raise InputError(
+            f"{options.flag(name)} is for fitting a vote, and --use takes one as it is."
+        )
+    vote = read_vote(arguments.use)
+    table = options.load_table(arguments.sources, arguments)
+    decisions = decide(vote, table)
+    if out is not None:
+        _write(decisions, out, arguments)
+    drift = drift_test(vote, table, **options.resampling(arguments))
+    return replace(drift, notes=(*decisions.attrs["notes"], *drift.notes))
+
+
+def _write(decisions: pd.DataFrame, out: Path, arguments: argparse.Namespace) -> None:
+    write_frame(_with_target_columns(decisions, arguments.target), out)
+    n_deferred = int(decisions["deferred"].sum())
+    written = f"{counted(len(decisions), 'target')}, {n_deferred:,} of them deferred"
+    print(f"Wrote {out}: {written}.", file=sys.stderr)
+
+
+def _destinations(arguments: argparse.Namespace) -> tuple[Path | None, Path | None]:
+    """Of the decisions and the vote, which must be two files, and none that is read."""
+    out = None if arguments.out is None else table_destination(arguments.out)
+    save = None if arguments.save is None else destination(arguments.save)
+    if out and save and out.resolve() == save.resolve():
+        raise InputError("--out and --save name the same file. Give each its own.")
+    names = [*arguments.sources, arguments.truth_file, arguments.costs, arguments.use]
+    for flag, file in (("--out", out), ("--save", save)):
+        read = (found for name in names if isinstance(name, str) for found in _stats(name))
+        if file and file.exists() and any(os.path.samestat(file.stat(), x) for x in read):
+            raise InputError(f"{flag} would overwrite the input {file}. Name another file.")
+    return out, save
 
 
 def _stats(source: str) -> list[os.stat_result]:

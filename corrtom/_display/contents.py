@@ -33,6 +33,7 @@ class Contents:
     by: list[Any] | None
     mtp2: bool
     prices: Mapping[Any, float] | None
+    costs: Any = None
 
     def sections(self) -> list[Section]:
         table = self.table
@@ -64,6 +65,9 @@ class Contents:
         yield "readers", "Readers", partial(overview.readers_section, table, options)
         yield "labels", "Errors by true label", partial(groups.labels_section, table, options)
         yield "redundancy", "Teams", partial(teamwork.redundancy_section, table, n, options)
+        if views.has_labels(table) and (self._has_teams or self.costs is not None):
+            vote = partial(decision.vote_section, table, options, self.costs)
+            yield "vote", "A fitted vote", vote
         if self._has_teams:
             yield from self._team_steps()
         elif views.has_labels(table):
@@ -71,8 +75,6 @@ class Contents:
 
     def _team_steps(self) -> Iterator[_Step]:
         table, n, options = self.table, self.n, self.options
-        if views.has_labels(table):
-            yield "vote", "A fitted vote", partial(decision.vote_section, table, options)
         yield "curve", "Larger teams", partial(teamwork.curve_section, table, options)
         yield "models", "Models", partial(groups.models_section, table, n, options)
         yield "hard_targets", "Hard targets", partial(hard_targets_section, table, n)

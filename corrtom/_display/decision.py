@@ -6,9 +6,10 @@ from typing import Any
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.results import meaning, printed_table
 from corrtom._core.wording import counted, interval, number, percent
-from corrtom._display.sections import Block, Options, Picture, Section, notes_of
+from corrtom._display.sections import MOST_ROWS, Block, Options, Picture, Section, notes_of
 from corrtom._panels.belief_knee import belief_knee
 from corrtom._panels.fit_vote import fit_vote
+from corrtom._panels.fitted_vote import recall_table
 from corrtom._panels.frontier import frontier
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -30,13 +31,15 @@ def frontier_section(table: ErrorTable, prices: Mapping[Any, float], options: Op
     )
 
 
-def vote_section(table: ErrorTable, options: Options) -> Section:
-    vote = fit_vote(table, **options)
+def vote_section(table: ErrorTable, options: Options, costs: Any = None) -> Section:
+    vote = fit_vote(table, costs=costs, **options)
     text = (
         "The plain vote takes the commonest answer. The fitted vote weighs each reader by what it "
         "adds to the others. The command corrtom vote writes its decisions."
     )
     blocks: list[Block] = [text, printed_table(vote)]
+    if 0 < len(vote.labels) <= MOST_ROWS:
+        blocks.append(recall_table(vote))
     data = {"fit_vote": vote}
     return Section("vote", "A vote of everyone", blocks, data, meaning(vote), None, vote.notes)
 

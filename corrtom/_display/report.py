@@ -104,6 +104,7 @@ def report(
     rng: Seed = None,
     title: str | None = None,
     prices: Mapping[Any, float] | None = None,
+    costs: float | pd.DataFrame | None = None,
 ) -> Report:
     """What to do with a table's readers, what that buys, and why.
 
@@ -122,6 +123,9 @@ def report(
         The seed of every figure. If it is not a number, one is drawn and printed.
     prices
         What one answer from each reader costs. The decision then comes from `frontier`.
+    costs
+        What wrong decisions cost, as in `fit_vote`, whose verdict then opens the report. The other
+        sections count every mistake alike.
 
     Returns
     -------
@@ -129,16 +133,18 @@ def report(
         Print it, or take `.to_html(path)` or `.to_json()`.
     """
     table = as_errors(errors)
+    if costs is not None:
+        views.check_has_answers(table, "costs")
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     seed = int(rng) if isinstance(rng, Integral) else int(settings.rng.integers(2**31))
     options = {**settings.fields(), "rng": seed}
     size, groups = _team_size(table, n), None if by is None else name_list(by)
     with notes_only():
-        sections = Contents(table, size, options, groups, mtp2, prices).sections()
+        sections = Contents(table, size, options, groups, mtp2, prices, costs).sections()
     in_own_words = partial(reworded, nouns=own_nouns(table))
     sections = [section.reworded(in_own_words) for section in sections]
     summary = Summary.of(sections)
-    asked = {"by": by, "n": n, "mtp2": mtp2 or None, **options, "prices": prices}
+    asked = {"by": by, "n": n, "mtp2": mtp2 or None, **options, "prices": prices, "costs": costs}
     return Report(
         n=size,
         n_targets=table.n_targets,
@@ -187,10 +193,15 @@ def _source(table: ErrorTable, sizes: str) -> str:
 
 def _recipe(table: ErrorTable, asked: Mapping[str, Any]) -> str:
     def written(arguments: Mapping[str, Any]) -> str:
-        plain = {k: v.to_dict() if isinstance(v, pd.Series) else v for k, v in arguments.items()}
-        return ", ".join(f"{name}={value!r}" for name, value in plain.items() if value is not None)
+        return ", ".join(f"{k}={_code(v)}" for k, v in arguments.items() if v is not None)
 
     text = f"report(errors, {written(asked)})"
     if columns := views.headers(table):
         text += f" on the columns {written(columns)}"
     return label_text(f"{text}.")
+
+
+def _code(value: Any) -> str:
+    if isinstance(value, pd.DataFrame):
+        return f"pandas.DataFrame({value.to_dict()!r})"
+    return repr(value.to_dict() if isinstance(value, pd.Series) else value)

@@ -1,13 +1,14 @@
 """The top of the report: what to do, and why."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.wording import paragraph
 from corrtom._display.sections import Section, heading
+from corrtom._panels.fitted_vote import beats_constant
 
-# The first of these sections that has a finding gives the decision. Prices come before all else.
+# The first of these sections that has a finding gives the decision.
 _DECIDING = ("agreement", "frontier", "vote", "panel", "team_size", "knee")
 _PANEL_FIRST = ("frontier", "panel")
 _CHOICES = {"frontier", "vote", "panel", "team_size"}
@@ -31,9 +32,13 @@ class Summary(NamedTuple):
     @classmethod
     def of(cls, sections: Sequence[Section]) -> "Summary":
         points = {s.key: Point(s.finding, s.caveats) for s in sections if s.finding}
-        order = _PANEL_FIRST if _panel_is_enough(sections) else _DECIDING
+        data = {key: value for section in sections for key, value in section.data.items()}
+        panel, vote = data.get("select_team"), data.get("fit_vote")
+        order, why = _PANEL_FIRST if _panel_is_enough(panel, vote) else _DECIDING, _REASONS
+        if _vote_comes_first(panel, vote):
+            order, why = ("vote",), ("frontier", *_REASONS)
         decisions = [points[key] for key in order if key in points]
-        reasons = [points[key] for key in _REASONS if key in points]
+        reasons = [points[key] for key in why if key in points]
         if (
             decisions
             and points.keys() & _CHOICES
@@ -55,10 +60,16 @@ class Summary(NamedTuple):
         return blocks
 
 
-def _panel_is_enough(sections: Sequence[Section]) -> bool:
+def _vote_comes_first(panel: Any, vote: Any) -> bool:
+    """Only its section knows of costs, and that nothing may do better than a constant."""
+    if vote is None or vote.has_costs:
+        return vote is not None
+    constant = vote.rivals.conf_low.iloc[-1]
+    return not (beats_constant(vote) or (panel is not None and panel.conf_high < constant))
+
+
+def _panel_is_enough(panel: Any, vote: Any) -> bool:
     """Whether a few readers clearly beat one, and a vote of everyone promises no more."""
-    data = {key: value for section in sections for key, value in section.data.items()}
-    panel, vote = data.get("select_team"), data.get("fit_vote")
     if panel is None or vote is None or panel.better != "team":
         return False
     return bool(panel.estimate <= vote.estimate or not (vote.rivals.difference_high < 0).all())

@@ -55,7 +55,7 @@ def panel_traits(votes: Votes, inputs: Inputs) -> Iterator[Trait]:
         name = f"the share that answers {quoted(votes.labels[label])} is"
         yield _number(name, share, is_labelled, percent)
     if inputs.ballots.n_listed > 1:
-        scores = Overall(*inputs.overall.T).confusions.round(9)
+        scores = Overall(*inputs.features()).confusions.round(9)
         yield _label("a weighted vote gives", tally.winners(scores), votes, inputs)
         best = tally.max_by_target(scores)
         rest = np.where(tally.winning_chances(scores) == 1, scores.min(), scores)

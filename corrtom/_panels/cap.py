@@ -1,7 +1,8 @@
 """The least probability at which to decide, if decisions must be wrong at most so often.
 
-Thresholds are tried in a fixed order, and the first to fail ends the search, so the search costs
-no confidence (Learn then Test). Neither the thresholds nor their order depend on a held-out error.
+Thresholds are tried from the strictest, as in Learn then Test. Each of several starts has a part of
+the risk, 1 - confidence_level. A threshold that passes hands on all that it had, and one that fails
+loses it (Wiens's fallback procedure). Neither thresholds nor starts depend on a held-out error.
 """
 
 import math
@@ -20,6 +21,9 @@ from corrtom._labelling.weights import Weights
 from corrtom._panels.vote_rivals import HeldOut
 
 _SHARES = np.linspace(0, 1, 41)[1:]
+# The parts of the risk at each start: the share of targets at which the model expects the lowest
+# limit, half that share, and all the targets. The last two are for when the model is wrong.
+_PARTS = np.array([18, 1, 1])
 # The number of labels that would do is to succeed this often.
 _POWER = 0.8
 _MOST_GROWTH = 10_000
@@ -30,14 +34,15 @@ class Thresholds:
     """Each array is by threshold, from the strictest."""
 
     threshold: FloatArray
-    # The share of all targets decided, and among those the held-out error and its upper limit.
+    # The share of all targets decided, and among those the held-out error.
     decided: FloatArray
     error: FloatArray
+    # Its upper limit, with a row for each number of parts of the risk, from one.
     limit: FloatArray
     # The error that the model expects, and the independent labelled targets that it is tested on.
     expected: FloatArray
     n_effective: FloatArray
-    # Where the search begins: the threshold that the model expects to have the lowest limit.
+    # The threshold that the model expects to have the lowest limit.
     first: int
     confidence_level: float
 
@@ -65,8 +70,10 @@ class Thresholds:
         )
         hoped = beta_quantile((size * expected + 1) / (size + 1), size + 1, confidence_level)
         z = special.ndtri(confidence_level)
+        parts = np.arange(1, _PARTS.sum() + 1)[:, None]
+        levels = 1 - (1 - confidence_level) * parts / _PARTS.sum()
         limits = [
-            steps.upper_limit(each, confidence_level) * (1 - unknown) + unknown
+            steps.upper_limit(each, levels) * (1 - unknown) + unknown
             for account in estimator.accounts
             for unknown in [steps.share_unknown(account, estimator.n_passed_over(account))]
             for each in account.extremes(z)
@@ -83,10 +90,28 @@ class Thresholds:
             confidence_level=confidence_level,
         )
 
+    @property
+    def parts(self) -> IntArray:
+        """The parts of the risk that each threshold starts with."""
+        wanted = np.array([[self.decided[self.first]], [self.decided[self.first] / 2], [1]])
+        nearest = np.abs(self.decided - wanted).round(9).argmin(axis=1)
+        return np.bincount(nearest, _PARTS, len(self.decided)).astype(int)
+
     def last_within(self, max_error: float) -> int | None:
-        """The most lenient threshold that the search reaches, if the first passes at all."""
-        passes = np.append(self.limit[self.first :] <= max_error, False)
-        return self.first + int(np.argmin(passes)) - 1 if passes[0] else None
+        """The most lenient threshold that passes, if any does."""
+        last, held = None, 0
+        for step, parts in enumerate(self.parts):
+            held += parts
+            if held and self.limit[held - 1, step] <= max_error:
+                last = step
+            else:
+                held = 0
+        return last
+
+    @property
+    def lowest_cap(self) -> float:
+        starts = np.flatnonzero(self.parts)
+        return float(self.limit[self.parts[starts] - 1, starts].min())
 
     def labels_needed(self, max_error: float, n_labels: int) -> int | None:
         """Roughly how many labels, chosen as these were, would certify the cap; None if none."""
@@ -97,12 +122,13 @@ class Thresholds:
         rate = np.clip(np.maximum(self.error, self.expected + excess), 0, 1)
         wrong = sizes * rate + special.ndtri(_POWER) * np.sqrt(sizes * rate * (1 - rate))
         right = np.maximum(sizes - wrong, 1e-9)
-        is_enough = (special.betainc(wrong + 1, right, max_error) >= self.confidence_level).any(1)
+        risk = (1 - self.confidence_level) * self.parts[self.first] / _PARTS.sum()
+        is_enough = (special.betainc(wrong + 1, right, max_error) >= 1 - risk).any(1)
         return math.ceil(counts[is_enough][0]) if is_enough.any() else None
 
 
 def upper_limit(
-    wrong: FloatArray, decided: FloatArray, unseen: FloatArray, confidence_level: float
+    wrong: FloatArray, decided: FloatArray, unseen: FloatArray, confidence_level: Any
 ) -> FloatArray:
     """For the share wrong in each column, from a row per cluster, and one more that is all wrong.
 
@@ -131,7 +157,7 @@ class _Steps(NamedTuple):
         ranked = -np.sort(-held_out.probability[~np.isnan(held_out.probability)])
         cuts = ranked[np.ceil(shares * len(ranked) - 1e-6).astype(int) - 1]
         error = np.zeros(estimator.n_targets)
-        error[: estimator.table.n_targets] = held_out.error[: estimator.table.n_targets]
+        error[: estimator.table.n_targets] = held_out.error.fitted[: estimator.table.n_targets]
         # A target that the team left is past the last step.
         step = np.searchsorted(-cuts, -held_out.probability)
         return cls(step, estimator.cluster, error, 1 - held_out.probability, len(cuts))
@@ -151,7 +177,7 @@ class _Steps(NamedTuple):
         np.maximum.at(heaviest, self.step, weights)
         return np.maximum(np.maximum.accumulate(heaviest[:-1]), totals @ totals / totals.sum())
 
-    def upper_limit(self, weights: FloatArray, confidence_level: float) -> FloatArray:
+    def upper_limit(self, weights: FloatArray, confidence_level: Any) -> FloatArray:
         wrong, decided = self.totals(weights, self.error), self.totals(weights)
         return upper_limit(wrong, decided, self.unseen_cluster(weights), confidence_level)
 
@@ -179,8 +205,8 @@ def uncertified_note(
             "not only more labels."
         )
     # Rounded up, so that the figure as printed would pass.
-    unit = 10 ** (math.floor(math.log10(thresholds.limit[first])) - 1)
-    lowest = min(math.ceil(thresholds.limit[first] / unit) * unit, 1)
+    unit = 10 ** (math.floor(math.log10(thresholds.lowest_cap)) - 1)
+    lowest = min(math.ceil(thresholds.lowest_cap / unit) * unit, 1)
     return unreliable(
         f"These {n_labels:,} labels cannot certify an error of at most {percent(max_error)}, so "
         f"every target is deferred. The lowest cap that they can certify is {percent(lowest)}. "

@@ -1,9 +1,10 @@
 """What wrong decisions cost: one amount for all, or a table by truth and decision."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from corrtom._core import checks
 from corrtom._core.exceptions import InputError
@@ -11,6 +12,37 @@ from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import listing, quoted
 from corrtom._tables.labels import Coded, answer_label
 from corrtom._tables.numbers import finite_column
+
+
+class CostTable(NamedTuple):
+    """A user's table of costs, for codes into `labels`. Amounts are shares of the `worst`."""
+
+    costs: pd.DataFrame
+    labels: pd.Index
+    worst: float
+
+    @classmethod
+    def checked(cls, costs: pd.DataFrame, labels: pd.Index, truths: IntArray) -> "CostTable":
+        """Each of these truths needs a row, and a column too, since it may be decided."""
+        worst = mistake_costs(labels, truths, truths, np.ones(len(truths), bool), costs)[1]
+        if not worst:
+            raise InputError("Every cost in the table is 0, so no decision is better than another.")
+        return cls(costs, labels, worst)
+
+    def of(self, truth: Any, decision: Any) -> FloatArray:
+        """For arrays that broadcast together. A code of -1 is any other truth, or a blank."""
+        truth, decision = np.broadcast_arrays(truth, decision)
+        is_seen = np.zeros(truth.size, dtype=bool)
+        cost = mistake_costs(self.labels, truth.ravel(), decision.ravel(), is_seen, self.costs)[0]
+        is_right = (truth == decision) & (truth >= 0)
+        return np.where(is_right, 0, cost.reshape(truth.shape) / self.worst)
+
+    def expected(self, truth: IntArray, chances: sparse.csr_array) -> FloatArray:
+        """For each truth, from a row with the chance of each decision. What it lacks is a blank."""
+        cells = chances.tocoo()
+        blank = self.of(truth, -1)
+        saved = cells.data * (blank[cells.row] - self.of(truth[cells.row], cells.col))
+        return np.maximum(blank - np.bincount(cells.row, saved, len(truth)), 0)
 
 
 def mistake_costs(

@@ -1,5 +1,7 @@
 """A fitted vote applied to a table of answers."""
 
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,13 @@ import pandas as pd
 from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import IntArray
 from corrtom._core.wording import counted, listing, number, percent
-from corrtom._panels.fit_vote import FittedVote
+from corrtom._panels.fitted_vote import FittedVote
+from corrtom._panels.one_target import OneTarget, is_one_target
 from corrtom._panels.vote_rule import VoteRule, presence
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.remarks import reading_notes
+from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import Votes, table_votes
 
 _UNCOVERED = "The held-out error and any cap were not measured for that."
@@ -26,17 +30,22 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
     Parameters
     ----------
     vote
-        The result of `fit_vote`.
+        The result of `fit_vote` or `read_vote`.
     errors
         Any table of those readers' answers. Its truths, if it has any, play no part. A reader that
         the fit never saw gets the plain weight or, if the vote is a named team's, is left out.
+
+        Or one target, as a dict from reader to answer, which is much quicker. None is no answer,
+        and a model's samples are a list.
 
     Returns
     -------
     pandas.DataFrame
         A row per target of the table, in its order: `target`, `answer`, the `probability` that the
-        answer is right, and whether it is `deferred`. A deferred target keeps its likeliest answer,
-        if any member of the vote answered it. An exact tie is drawn, by the vote's seed and the
+        answer is right, and whether it is `deferred`. A target is deferred if it is under the cap's
+        threshold, or has no answer. Where the fit met only a short list of labels, any other answer
+        abstains, and defers the target if half of its answers are such. A deferred target keeps
+        the answer that it would have had, if any. An exact tie is drawn, by the vote's seed and the
         target's answers. `attrs["notes"]` holds the caveats, and the table's Checks.
 
     Examples
@@ -49,39 +58,70 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
     0     900       4         0.99     False
     1     901       9         0.96     False
     """
-    if not isinstance(vote, FittedVote):
-        raise InputError(
-            f"decide takes the result of fit_vote, then a table; got {type(vote).__name__} first."
-        )
-    rule, table = vote._rule, as_errors(errors)
-    views.check_has_answers(table, "decide")
-    votes, unanswered = table_votes(table), views.unanswered(table)
-    targets = (
-        votes.target.labels if unanswered is None else votes.target.labels.append(unanswered.names)
-    )
-    kept: IntArray = np.arange(votes.n_targets)
-    if rule.is_team:
-        votes, kept = votes.of_sources(_members(rule, votes))
-    votes = rule.recoded(votes)
-    notes = (*_label_notes(rule, votes), *_reader_notes(rule, votes), *reading_notes(table))
-    answer, probability = np.full(len(targets), -1), np.zeros(len(targets))
-    answer[kept], probability[kept] = rule.choices(votes)
-    decisions = pd.DataFrame(
-        {
-            "target": targets,
-            "answer": _named(answer, votes.labels),
-            "probability": probability,
-            "deferred": (probability < vote.threshold) | (answer < 0),
-        }
-    )
-    decisions = decisions.take(views.input_order(table)).reset_index(drop=True)
+    rule = checked_vote(vote, "decide")._rule
+    if is_one_target(rule, errors):
+        return _decided_alone(vote, errors)
+    table = as_errors(errors)
+    votes, kept = met_by(rule, table, "decide")
+    targets, unanswered = table_votes(table).target.labels, views.unanswered(table)
+    targets = targets if unanswered is None else targets.append(unanswered.names)
+    order = views.input_order(table)
+    choices = rule.choices(votes).spread(kept, order)
+    notes = (*_label_notes(rule, votes), *_new_reader_notes(rule, votes))
+    notes += (*_absence_notes(rule, votes), *reading_notes(table))
+    answer, is_deferred = _named(choices.answer, votes.labels), choices.is_deferred(vote.threshold)
+    decisions = _frame(targets[order], answer, choices.probability, is_deferred)
     decisions.attrs["notes"] = notes
     return decisions
 
 
-def _named(answer: IntArray, labels: pd.Index) -> pd.Series:
+def checked_vote(vote: Any, purpose: str) -> FittedVote:
+    if not isinstance(vote, FittedVote):
+        raise InputError(
+            f"{purpose} takes the result of fit_vote, then a table; got {type(vote).__name__} first."
+        )
+    return vote
+
+
+def met_by(rule: VoteRule, table: ErrorTable, purpose: str) -> tuple[Votes, IntArray]:
+    """The votes that count, in the codes of the fit; and their targets among the table's."""
+    views.check_has_answers(table, purpose)
+    votes = table_votes(table)
+    kept: IntArray = np.arange(votes.n_targets)
+    if rule.is_team:
+        votes, kept = votes.of_sources(_members(rule, votes))
+    return rule.recoded(votes), kept
+
+
+def _decided_alone(vote: FittedVote, answers: Mapping[Any, Any]) -> pd.DataFrame:
+    rule, target = vote._rule, OneTarget.of(vote._rule, answers)
+    answer, probability, is_unfit = target.choice(rule)
+    label = None if answer < 0 else target.labels[answer]
+    decision = _one_row(label, bool(is_unfit or probability < vote.threshold)).copy()
+    decision.iat[0, 2] = probability
+    notes: tuple[str, ...] = ()
+    if len(target.labels) > len(rule.labels) or target.new_sources:
+        votes = target.votes(rule)
+        notes = (*_label_notes(rule, votes), *_new_reader_notes(rule, votes))
+    decision.attrs["notes"] = notes
+    return decision
+
+
+@lru_cache(typed=True)
+def _one_row(label: Any, is_deferred: bool) -> pd.DataFrame:
+    """To be copied, which is several times quicker than making a frame."""
+    return _frame([0], [label], [0.0], [is_deferred])
+
+
+def _frame(target: Any, answer: Any, probability: Any, deferred: Any) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"target": target, "answer": answer, "probability": probability, "deferred": deferred}
+    )
+
+
+def _named(answer: IntArray, labels: pd.Index) -> Any:
     if answer.min() >= 0:
-        return pd.Series(labels[answer])
+        return labels.take(answer)
     # Objects, since a blank would turn whole numbers into floats.
     return pd.Series(np.append(labels.to_numpy(object), np.array([None]))[answer], dtype=object)
 
@@ -100,36 +140,42 @@ def _label_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
     """New labels are expected of open-ended answers, and not of a short list."""
     given = votes.answer[votes.answer >= 0]
     new = given[given >= len(rule.labels)]
-    if rule.design.has_other or not len(new):
+    if not (rule.is_closed and len(new)):
         return ()
-    share, names = len(new) / len(given), listing(votes.labels[np.unique(new)])
-    if share > 0.5:
-        raise InputError(
-            f"The vote was fitted to the labels {listing(rule.labels)}, but {percent(share)} of "
-            f"these answers are others: {names}. Spell them alike, or fit a vote to this table."
-        )
     return (
-        unreliable(f"{percent(share)} of the answers are new to the vote: {names}. {_UNCOVERED}"),
+        unreliable(
+            f"{percent(len(new) / len(given))} of the answers are new to the vote: "
+            f"{listing(votes.labels[np.unique(new)])}. Its labels are {listing(rule.labels)}. Any "
+            "other abstains, and a target is deferred if half of its answers are such."
+        ),
     )
 
 
-def _reader_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
-    known, now = len(rule.sources), presence(votes)
-    messages = []
-    if len(new := votes.source.labels[known:]):
-        messages.append(
+def _new_reader_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
+    if len(votes.source) == len(rule.sources):
+        return ()
+    new = votes.source.labels[len(rule.sources) :]
+    return (
+        unreliable(
             f"The fit never saw {counted(len(new), 'reader')}, who therefore get the plain weight: "
-            f"{listing(new)}."
-        )
+            f"{listing(new)}. {_UNCOVERED}"
+        ),
+    )
+
+
+def _absence_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
+    known, now = len(rule.sources), presence(votes)
     is_absent = (rule.presence > 0.5) & (now[:known] < rule.presence / 2)
     if is_absent.any():
-        messages.append(
+        message = (
             f"The vote counts on {listing(rule.sources[is_absent])}, who gave few answers here, "
             "or none."
         )
-    elif abs(now[:known].sum() / rule.presence.sum() - 1) > _MATERIAL and not len(new):
-        messages.append(
+    elif abs(now.sum() / rule.presence.sum() - 1) > _MATERIAL and len(now) == known:
+        message = (
             f"Targets have {number(now.sum())} answers on average here, and had "
             f"{number(rule.presence.sum())} in the fit."
         )
-    return tuple(unreliable(f"{message} {_UNCOVERED}") for message in messages)
+    else:
+        return ()
+    return (unreliable(f"{message} {_UNCOVERED}"),)

@@ -6,40 +6,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from corrtom._core import checks
-from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, UnsupportedTable, unreliable
-from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
-from corrtom._core.wording import (
-    counted,
-    facts_text,
-    interval,
-    interval_column,
-    label_text,
-    listing,
-    number,
-    paragraph,
-    percent,
-    quoted,
-    roughly,
-    sample_text,
-    table_text,
-)
+from corrtom._core.wording import counted, listing, percent, quoted, roughly
 from corrtom._intervals.resampling import Resampling
 from corrtom._labelling.estimator import Estimator, label_weights
 from corrtom._labelling.model import table_features
 from corrtom._labelling.notes import estimator_notes
+from corrtom._panels.answer_profile import Profile
 from corrtom._panels.cap import Thresholds, uncertified_note
+from corrtom._panels.costs import CostTable
+from corrtom._panels.fitted_vote import FittedVote
+from corrtom._panels.recall import recalls
 from corrtom._panels.roster import Roster, member_positions
-from corrtom._panels.vote_rivals import BEST, PLAIN, HeldOut, scores
-from corrtom._panels.vote_rule import VoteRule, likeliest, presence
+from corrtom._panels.vote_rivals import HeldOut, Losses, scores
+from corrtom._panels.vote_rule import VoteRule, decided, listed_rows, truth_chances
 from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.votes import Votes, table_votes
-from corrtom._votes.features import designed
+from corrtom._votes.features import Design, designed
 from corrtom._votes.tally import OTHER, Tally, places
 from corrtom._votes.truth_model import Predictions, predict_truths, reader_weights
 
@@ -48,131 +37,6 @@ _LEAST_CLUSTERS = 5
 # A label's intercept needs about this many targets that truly have it.
 _EXAMPLES = 5
 _N_FOLDS = 10
-_SHOWN_READERS = 10
-_KEYS: dict[tuple[Any, ...], str] = {
-    (PLAIN,): "fit_vote.beats_plain",
-    (BEST,): "fit_vote.beats_reader",
-    (PLAIN, BEST): "fit_vote.beats_both",
-}
-
-
-class FittedVote(Result):
-    """The result of `fit_vote`; `estimate` is the held-out error with every target decided."""
-
-    _glance = """
-        estimate conf_low conf_high deferred max_error threshold decided_error n_readers n_targets
-        n_unlabelled n_clusters confidence_level n_resamples
-    """
-
-    estimate: float
-    conf_low: float
-    conf_high: float
-    deferred: float
-    max_error: float | None
-    threshold: float
-    decided_error: float
-    rivals: pd.DataFrame
-    weights: pd.DataFrame
-    n_readers: int
-    n_targets: int
-    n_unlabelled: int
-    n_clusters: int
-    confidence_level: float
-    n_resamples: int
-    _rule: VoteRule
-    _thresholds: Thresholds
-    _noun: str
-
-    def _falls_short(self) -> bool:
-        """Whether a cap was asked for and could not be certified."""
-        return math.isinf(self.threshold)
-
-    def _tidy(self) -> pd.DataFrame:
-        return self.weights
-
-    def _text(self) -> list[str]:
-        weights = table_text(self.weights.head(_SHOWN_READERS))
-        if self.n_readers > _SHOWN_READERS:
-            weights += f"\n  and {self.n_readers - _SHOWN_READERS:,} more; tidy() has them all"
-        return [
-            f"Fitted vote of {counted(self.n_readers, self._noun)}",
-            table_text(self._shown()),
-            facts_text(self._facts()),
-            weights,
-            paragraph(f"{self._meaning()} {self._cap_meaning()}"),
-        ]
-
-    def _shown(self) -> pd.DataFrame:
-        rules: dict[str, Any] = {"fitted vote, held out": self}
-        for rival in self.rivals.itertuples():
-            rules[PLAIN if rival.rule == PLAIN else self._alone(label_text(rival.reader))] = rival
-        rows = pd.DataFrame(
-            [(x.estimate, x.conf_low, x.conf_high) for x in rules.values()],
-            columns=["estimate", "conf_low", "conf_high"],
-        )
-        columns = {"rule": list(rules), "wrong": rows.estimate.map(percent)}
-        return pd.DataFrame(columns | interval_column(rows, self.confidence_level))
-
-    def _facts(self) -> dict[str, str]:
-        facts = {"labelled": sample_text(self.n_targets, self.n_clusters)}
-        if self.n_unlabelled:
-            facts["unlabelled"] = f"{self.n_unlabelled:,}"
-        if self.max_error is not None:
-            facts["deferred"] = percent(self.deferred)
-        return facts
-
-    def _meaning(self) -> str:
-        """What to do: a Conclusion where a paired difference is clear."""
-        rivals = {rival.rule: rival for rival in self.rivals.itertuples()}
-        beaten = tuple(rule for rule, rival in rivals.items() if rival.difference_high < 0)
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level, percent)
-        against = " and ".join(
-            f"{percent(rival.estimate)} for {self._name(rival)}" for rival in rivals.values()
-        )
-        figures = f"is wrong on {percent(self.estimate)} of held-out targets ({limits}), against {against}."
-        rest = [self._unbeaten(rival) for rule, rival in rivals.items() if rule not in beaten]
-        if not beaten:
-            return " ".join([f"The fitted vote {figures}", *self._undecided(rest)])
-        than = " or ".join(self._name(rivals[rule]) for rule in beaten)
-        text = " ".join([f"Use the fitted vote rather than {than}: it {figures}", *rest])
-        return Conclusion(_KEYS[beaten], text)
-
-    def _undecided(self, sentences: list[str]) -> list[str]:
-        low, high = self.rivals.difference_low, self.rivals.difference_high
-        if (low > 0).any() or (high - low).isna().any():
-            return sentences
-        gap = number(100 * (high - low).max() / 2)
-        return [
-            f"These data do not show which errs least: a gap under about {gap} points can hide in "
-            f"{self.n_targets:,} labels, and four times as many would halve that."
-        ]
-
-    def _cap_meaning(self) -> str:
-        """The promise of a cap that was certified; otherwise nothing."""
-        if self.max_error is None or self._falls_short():
-            return ""
-        rule = "Deciding every target"
-        if self.deferred:
-            rule = (
-                f"Deferring the {percent(self.deferred)} of targets whose probability is under "
-                f"{self.threshold:.4g}"
-            )
-        return Conclusion(
-            "fit_vote.cap",
-            f"{rule} keeps the error among decisions at or below {percent(self.max_error)}, with "
-            f"{100 * self.confidence_level:g}% confidence, for targets and readers like these.",
-        )
-
-    def _unbeaten(self, rival: Any) -> str:
-        if rival.difference_low > 0:
-            return f"On these labels the weights did worse than {self._name(rival)}."
-        return f"These data do not show whether it or {self._name(rival)} errs less."
-
-    def _name(self, rival: Any) -> str:
-        return "the plain vote" if rival.rule == PLAIN else self._alone(quoted(rival.reader))
-
-    def _alone(self, name: str) -> str:
-        return f"{name} alone" if self._noun == "reader" else f"one sample of {name}"
 
 
 def fit_vote(
@@ -183,6 +47,7 @@ def fit_vote(
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     rng: Seed = None,
+    costs: float | pd.DataFrame | None = None,
 ) -> FittedVote:
     """Learn from the labelled targets how to weigh the readers' answers, for `decide` to apply.
 
@@ -201,18 +66,29 @@ def fit_vote(
         A cap on the share of decisions that are wrong, to hold at `confidence_level`. Targets are
         deferred, the least sure first, until it does. If it cannot be certified all are deferred,
         and a warning says how many labels might do.
+    costs
+        What a wrong decision costs: a frame with a row per truth and a column per decision, or one
+        number. The vote takes the decision with the least expected cost, and its rivals are chosen
+        and compared on cost. A decision that the frame lacks costs the most in its truth's row.
 
     Returns
     -------
     FittedVote
-        `estimate` is the held-out error with every target decided. `deferred` is the share of this
-        table's targets whose probability is under `threshold`, and `decided_error` the held-out
-        error on the rest. `tidy` gives each reader's weight: the log odds that its answer adds.
+        `estimate` is the held-out error with every target decided, and `cost` the mean cost; with
+        no `costs` a mistake costs 1. `deferred` is the share of this table's targets whose
+        probability is under `threshold`, and `decided_error` the held-out error on the rest.
+        `tidy` gives each reader's weight: the log odds that its answer adds. `save` writes the
+        vote to a file, for `read_vote`.
 
-        `rivals` has a row for the plain vote and, unless the crowd is sparse, for the best reader.
-        That reader's own error, `estimate`, is flattered by the choice. `held_out` is the error of
-        choosing a reader in each fold, and the limits span both. `difference` is the fitted vote's
-        error less the rival's.
+        `rivals` has a row for the plain vote, for the best reader unless the crowd is sparse, and
+        for the best constant, which always answers `label` (None if that is a rare one).
+        A rival's own error, `estimate`, is
+        flattered by the choice. `held_out` is the error of choosing in each fold, and the limits
+        span both. `difference` is the fitted vote's error less the rival's, and `cost_difference`
+        the same for cost.
+
+        `labels` has a row per common `truth`: its `share` of the targets, the held-out `recall`
+        with its limits, and the plain vote's, `plain_recall`.
 
     References
     ----------
@@ -246,6 +122,9 @@ def fit_vote(
     design, inputs = (
         table_features(table) if team is None and table.n_unlabelled else designed(votes)
     )
+    prices = _checked_costs(costs, votes, design)
+    cost_table = prices if isinstance(prices, CostTable) else None
+    matrix = cost_table and cost_table.of(np.append(design.listed, OTHER)[:, None], design.listed)
     notes = _unseen_label_notes(votes, inputs.tally)
     if (message := majority_truth_message(table)) is not None:
         notes += (unreliable(message),)
@@ -254,18 +133,12 @@ def fit_vote(
         votes, (design, inputs), settings.rng, _N_FOLDS, label_weights(table)
     )
     seed = int(settings.rng.integers(2**63))
-    rule = VoteRule(
-        design,
-        predictions.final,
-        votes.labels,
-        votes.source.labels,
-        presence(votes),
-        team is not None,
-        seed,
-    )
-    chance, probability = likeliest(inputs.tally, predictions.final.probabilities(inputs))
-    held_out = _held_out(estimator, predictions, kept, chance)
-    found = scores(roster, np.isin(np.arange(len(roster)), members), held_out, settings)
+    rule = VoteRule.of(votes, design, predictions.final, team is not None, seed, matrix)
+    final, probability = decided(inputs.tally, predictions.final.probabilities(inputs), matrix)
+    held_out = _held_out(estimator, predictions, kept, final, cost_table, matrix)
+    found = scores(roster, np.isin(np.arange(len(roster)), members), held_out, prices, settings)
+    # An open-ended truth belongs to its target, and must not be saved with the vote.
+    found.rivals.loc[~found.rivals.label.isin(rule.labels.tolist()), "label"] = None
     n_targets = int(np.count_nonzero(votes.is_labelled))
     cap = {"threshold": 0.0, "deferred": 0.0, "decided_error": found.fitted["estimate"]}
     thresholds = Thresholds.of(probability, held_out, estimator, settings.confidence_level)
@@ -287,30 +160,58 @@ def fit_vote(
         n_unlabelled=votes.n_targets - n_targets,
         n_clusters=len(np.unique(votes.cluster.codes[votes.is_labelled])),
         **settings.fields(),
+        labels=recalls(estimator, design.common, held_out.error, settings),
+        has_costs=costs is not None,
         notes=(*notes, *found.notes, *estimator_notes(estimator)),
         _rule=rule,
-        _thresholds=thresholds,
+        _profile=Profile.of(rule, rule.recoded(votes)),
         _noun=roster.noun,
     )
 
 
 def _held_out(
-    estimator: Estimator, predictions: Predictions, kept: IntArray, final: FloatArray
+    estimator: Estimator,
+    predictions: Predictions,
+    kept: IntArray,
+    final: FloatArray,
+    costs: CostTable | None,
+    matrix: FloatArray | None,
 ) -> HeldOut:
     """`kept` are the targets of the fit, and `final` each row's chance of being the final decision."""
     tally = predictions.tally
-    chance, probability = likeliest(tally, predictions.probability)
+    chance, probability = decided(tally, predictions.probability, matrix)
+    rules = chance, tally.winning_chances(tally.n_votes)
     place = places(kept, max(estimator.n_targets, kept.max() + 1))[: estimator.n_targets]
     target = place[estimator.target]
-    rows = tally.rows_of(target, estimator.truth)
-    error, plain = (
-        np.where(target < 0, np.nan, 1 - x[rows])
-        for x in (chance, tally.winning_chances(tally.n_votes))
-    )
-    instability = float(np.abs(chance - final).sum() / 2 / len(kept))
-    return HeldOut(
-        error, plain, np.append(probability, np.nan)[place], predictions.fold[place], instability
-    )
+    rows, is_left = tally.rows_of(target, estimator.truth), np.where(target < 0, np.nan, 0)
+
+    def cost_of(chance: FloatArray, costs: CostTable) -> FloatArray:
+        own = np.flatnonzero(chance)
+        cells = (chance[own], (tally.target[own], tally.label[own]))
+        chances = sparse.csr_array(cells, (len(kept), tally.n_labels))
+        return is_left + costs.expected(estimator.truth, chances[target])
+
+    fitted, plain = (is_left + 1 - x[rows] for x in rules)
+    error, cost = Losses(fitted, plain, float(np.abs(chance - final).sum() / 2 / len(kept))), None
+    if costs is not None and matrix is not None:
+        change = (chance - final)[listed_rows(tally, matrix)] @ matrix.T
+        squares = truth_chances(tally, predictions.probability, matrix) * change**2
+        fitted, plain = (cost_of(x, costs) for x in rules)
+        cost = Losses(fitted, plain, max(float(squares.sum()), 0) / len(kept))
+    return HeldOut(error, cost, np.append(probability, np.nan)[place], predictions.fold[place])
+
+
+def _checked_costs(costs: Any, votes: Votes, design: Design) -> CostTable | float:
+    if not isinstance(costs, pd.DataFrame):
+        if costs is not None and checks.finite_number("costs", costs, 0) == 0:
+            raise InputError("costs is 0, so no decision is better than another.")
+        return 1.0 if costs is None else float(costs)
+    if not len(design.listed):
+        raise InputError(
+            "A table of costs needs a short list of labels, and these answers are open-ended. "
+            "Give one number."
+        )
+    return CostTable.checked(costs, votes.labels, np.unique(votes.truth[votes.is_labelled]))
 
 
 def _checked_cap(max_error: Any) -> float:

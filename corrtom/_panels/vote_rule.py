@@ -1,26 +1,49 @@
 """A fitted vote, with the names that let it meet another table of the same readers' answers."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from corrtom._core.hashing import Hashes, hashed, hashed_names, signatures
-from corrtom._core.types import FloatArray, IntArray
-from corrtom._tables.labels import Coded, stacked
+from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._tables.labels import Coded, label_index, stacked
 from corrtom._tables.votes import Votes
 from corrtom._votes.features import Design
-from corrtom._votes.tally import Tally
+from corrtom._votes.tally import Tally, places
 from corrtom._votes.truth_model import Coefficients
 
 # The order of a table's rows must not move a probability across a threshold.
-_DECIMALS = 12
+DECIMALS = 12
+
+
+class Choices(NamedTuple):
+    """By target."""
+
+    # A code into the votes' labels, or -1.
+    answer: IntArray
+    probability: FloatArray
+    # Whether it has no answer, or half of its answers are outside a closed set of labels.
+    is_unfit: BoolArray
+
+    def is_deferred(self, threshold: float) -> BoolArray:
+        return (self.probability < threshold) | self.is_unfit
+
+    def spread(self, kept: IntArray, targets: IntArray) -> "Choices":
+        """For these targets of a table, of which only the `kept` had votes."""
+        place = places(kept, len(targets))[targets]
+        return Choices(
+            *(np.append(x, none)[place] for x, none in zip(self, (-1, 0, True), strict=True))
+        )
 
 
 @dataclass(frozen=True)
 class VoteRule:
     design: Design
     coefficients: Coefficients
+    # Those with an intercept. The rule treats all others alike, and does not know them.
     labels: pd.Index
     sources: pd.Index
     # By source: its answers per target in the table of the fit.
@@ -29,6 +52,33 @@ class VoteRule:
     is_team: bool
     # For the draws in exact ties.
     seed: int
+    # As shares of the worst: a row per label and one for any other truth, and a column per label.
+    costs: FloatArray | None
+
+    @classmethod
+    def of(
+        cls,
+        votes: Votes,
+        design: Design,
+        coefficients: Coefficients,
+        is_team: bool,
+        seed: int,
+        costs: FloatArray | None,
+    ) -> "VoteRule":
+        labels = label_index(votes.labels[design.common].tolist())
+        codes = np.arange(len(labels))
+        design = replace(design, common=codes, listed=codes[: len(design.listed)])
+        sources = label_index(votes.source.labels.tolist())
+        return cls(design, coefficients, labels, sources, presence(votes), is_team, seed, costs)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the fit met no label but these."""
+        return not self.design.has_other
+
+    @cached_property
+    def source_codes(self) -> dict[Any, int]:
+        return {name: code for code, name in enumerate(self.sources.tolist())}
 
     def recoded(self, votes: Votes) -> Votes:
         """In the codes of the fit, with new labels and sources at the end."""
@@ -41,18 +91,21 @@ class VoteRule:
             labels=answer.labels,
         )
 
-    def choices(self, votes: Votes) -> tuple[IntArray, FloatArray]:
-        """Each target's answer, or -1, and its probability; for votes in the codes of the fit."""
+    def choices(self, votes: Votes) -> Choices:
+        """For votes in the codes of the fit. An answer outside a closed set abstains."""
+        is_outside = (votes.answer >= len(self.labels)) & self.is_closed
+        votes = replace(votes, answer=np.where(is_outside, -1, votes.answer))
         inputs = self.design.inputs(votes)
-        tally = inputs.tally
-        chance, probability = likeliest(tally, self.coefficients.probabilities(inputs))
+        tally, probability = inputs.tally, self.coefficients.probabilities(inputs)
+        chance, probability = decided(tally, probability, self.costs)
         rows = np.flatnonzero(chance)
         if chance[rows].min(initial=1) < 1:
             rows = rows[np.argsort(self._lots(votes, tally.target[rows], tally.label[rows]))]
         answer = np.full(votes.n_targets, -1)
         # Of a target's tied labels, the last to be written has the highest lot.
         answer[tally.target[rows]] = tally.label[rows]
-        return answer, probability
+        n_outside = np.bincount(votes.target.codes[is_outside], minlength=votes.n_targets)
+        return Choices(answer, probability, n_outside >= tally.n_answers)
 
     def _lots(self, votes: Votes, target: IntArray, label: IntArray) -> Hashes:
         """Lots that turn on the seed and the target's own answers, and on no code or truth."""
@@ -63,11 +116,28 @@ class VoteRule:
         return hashed(self.seed, pattern[target], labels[label])
 
 
-def likeliest(tally: Tally, probability: FloatArray) -> tuple[FloatArray, FloatArray]:
+def decided(
+    tally: Tally, probability: FloatArray, costs: FloatArray | None
+) -> tuple[FloatArray, FloatArray]:
     """Each candidate's chance of being the decision, and each target's chance that this is right."""
-    probability = probability.round(_DECIMALS)
-    chance = tally.winning_chances(probability)
-    return chance, tally.max_by_target(probability * (chance > 0))
+    merit = rounded = probability.round(DECIMALS)
+    if costs is not None:
+        merit = np.full(len(tally), -np.inf)
+        expected = truth_chances(tally, probability, costs) @ costs
+        merit[listed_rows(tally, costs)] = -expected.round(DECIMALS)
+    chance = tally.winning_chances(merit)
+    return chance, tally.max_by_target(rounded * (chance > 0))
+
+
+def listed_rows(tally: Tally, costs: FloatArray) -> IntArray:
+    """Targets by the columns of `costs`."""
+    return tally.start[:, None] + np.arange(costs.shape[1])
+
+
+def truth_chances(tally: Tally, probability: FloatArray, costs: FloatArray) -> FloatArray:
+    """Targets by the rows of `costs`."""
+    listed = probability[listed_rows(tally, costs)]
+    return np.column_stack([listed, 1 - listed.sum(axis=1)])
 
 
 def presence(votes: Votes) -> FloatArray:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
+from scipy import sparse, special
 
-from corrtom._core.types import FloatArray
-from corrtom._votes.tally import Tally
+from corrtom._core.types import FloatArray, IntArray
+from corrtom._votes.tally import Tally, places
 
 _MAX_STEPS = 20
 _SETTLED = 1e-3
@@ -18,6 +18,8 @@ _SETTLED = 1e-3
 _PSEUDO_ANSWERS = 2.0
 # With open-ended answers: the number of wrong ones that readers choose among.
 _WRONG_ANSWERS = 10
+# Most gains of a sparse crowd are next to nothing, and are not kept.
+_LEAST_GAIN = 0.01
 
 
 class Ballots(NamedTuple):
@@ -36,44 +38,84 @@ class Ballots(NamedTuple):
 
 @dataclass(frozen=True)
 class Confusions:
-    """For a short list of labels: the log chance of each answer, by voter, answer and truth."""
+    """For a short list of labels: the log chance of a voter's answer under each truth.
 
-    log_chance: FloatArray
+    It is `log_prior[answer] + gain[voter and answer] - log_total[voter]`, each with a column per
+    truth. Only an answer that the voter gave has a gain, so memory follows the answers.
+    """
+
+    log_prior: FloatArray
+    log_total: FloatArray
+    # A row per column of `Ballots.by_label`.
+    gain: sparse.csr_array
 
     @classmethod
     def fitted(cls, ballots: Ballots) -> "Confusions":
         given, n_listed = ballots.by_label, ballots.n_listed
-        by_column = given.T
-        counts = given @ np.tile(np.eye(n_listed), (ballots.n_voters, 1)) + 1e-9
-        belief = counts / counts.sum(axis=1, keepdims=True)
+        cells = np.flatnonzero(np.bincount(given.col))
+        voter, answer = np.divmod(cells, n_listed)
+        place = places(cells, given.shape[1]).take(given.col)
+        given = sparse.coo_array((given.data, (given.row, place)), (given.shape[0], len(cells)))
+        by_cell, n_voters = given.T, ballots.n_voters
+        # A row per truth, each taken in turn, so that no array is of cells by truths.
+        belief = np.array([given @ (1.0 * (answer == truth)) for truth in range(n_listed)]) + 1e-9
+        belief /= belief.sum(axis=0)
+        prior, log_total = np.empty((n_listed, n_listed)), np.empty((n_voters, n_listed))
         for _ in range(_MAX_STEPS):
-            log_chance = _log_confusions((by_column @ belief).reshape(-1, n_listed, n_listed))
-            # A row per label, since reductions along short rows are slow.
-            scores = np.ascontiguousarray((given @ log_chance.reshape(-1, n_listed)).T)
-            scores += np.log(np.ones(len(belief)) @ belief + 1)[:, None]
-            odds = np.exp(scores - scores.max(axis=0))
-            belief, before = (odds / odds.sum(axis=0)).T, belief
-            if np.abs(belief - before).sum() < _SETTLED * len(belief):
+            before, belief = belief, np.empty_like(belief)
+            for truth, unit in enumerate(np.eye(n_listed)):
+                counts = by_cell @ before[truth]
+                # Each voter's counts are shrunk toward the average voter's.
+                pooled = np.bincount(answer, counts, n_listed) + unit + 1 / n_listed
+                prior[:, truth] = _PSEUDO_ANSWERS * pooled / pooled.sum()
+                log_total[:, truth] = np.log(np.bincount(voter, counts, n_voters) + _PSEUDO_ANSWERS)
+                log_chance = np.log(counts + prior[answer, truth]) - log_total[voter, truth]
+                belief[truth] = given @ log_chance + np.log(before[truth].sum() + 1)
+            belief = special.softmax(belief, axis=0)
+            if np.abs(belief - before).sum() < _SETTLED * given.shape[0]:
                 break
-        return cls(log_chance)
+
+        def gain_under(truth: int) -> sparse.coo_array:
+            gain = np.log1p(by_cell @ before[truth] / prior[answer, truth])
+            kept = np.flatnonzero(gain > _LEAST_GAIN)
+            return sparse.coo_array((gain[kept], (cells[kept], 0 * kept)), (n_voters * n_listed, 1))
+
+        gains = sparse.hstack([gain_under(truth) for truth in range(n_listed)], format="csr")
+        return cls(np.log(prior), log_total, gains)
 
     def scores(self, tally: Tally, ballots: Ballots) -> FloatArray:
         """Log likelihoods less the target's mean. An unlisted label gets the target's lowest."""
         n_listed = ballots.n_listed
-        listed = ballots.by_label @ self.log_chance.reshape(-1, n_listed)
-        listed = np.ascontiguousarray(listed.T)
+        listed = np.empty((n_listed, len(tally.start)))
+        for truth, unit in enumerate(np.eye(n_listed)):
+            usual = self.log_prior[:, truth] - self.log_total[:, truth, None]
+            listed[truth] = ballots.by_label @ (usual.ravel() + self.gain @ unit)
         listed -= listed.mean(axis=0)
         scores: FloatArray = listed.min(axis=0)[tally.target]
         scores[tally.start + np.arange(n_listed)[:, None]] = listed
         return scores
 
+    def of_one_target(self, voter: IntArray, answer: IntArray, weight: FloatArray) -> FloatArray:
+        """`scores` of the listed labels, from one target's answers among them."""
+        gain, n_listed = self.gain, len(self.log_prior)
+        scores = weight @ (self.log_prior[answer] - self.log_total[voter])
+        row = voter * n_listed + answer
+        end, size = gain.indptr[row + 1], gain.indptr[row + 1] - gain.indptr[row]
+        cells = np.arange(size.sum()) + (end - size.cumsum()).repeat(size)
+        scores += np.bincount(gain.indices[cells], gain.data[cells] * weight.repeat(size), n_listed)
+        return np.asarray(scores - scores.sum() / n_listed)
+
     @property
     def weights(self) -> FloatArray:
         """By voter: how far an answer raises its label above the others, on average."""
-        n_listed = self.log_chance.shape[1]
-        own = np.einsum("vaa->v", self.log_chance)
-        others = (self.log_chance.sum(axis=(1, 2)) - own) / (n_listed - 1)
-        return np.asarray((own - others) / n_listed)
+        n_voters, n_listed = self.log_total.shape
+        gain = self.gain.tocoo()
+        voter, answer = np.divmod(gain.row, n_listed)
+        own = (
+            np.bincount(voter, gain.data * (answer == gain.col), n_voters) + self.log_prior.trace()
+        )
+        total = np.bincount(voter, gain.data, n_voters) + self.log_prior.sum()
+        return np.asarray((own - (total - own) / (n_listed - 1)) / n_listed)
 
 
 @dataclass(frozen=True)
@@ -98,11 +140,3 @@ class Accuracies:
             if np.abs(belief - before).sum() < _SETTLED * len(tally.start):
                 break
         return cls((weights - weights @ n_answers / max(n_answers.sum(), 1)) * (n_answers > 0))
-
-
-def _log_confusions(counts: FloatArray) -> FloatArray:
-    """From counts by voter, answer and truth, each shrunk toward the average voter's."""
-    n_listed = counts.shape[1]
-    pooled = counts.sum(axis=0) + np.eye(n_listed) + 1 / n_listed
-    smoothed = counts + _PSEUDO_ANSWERS * pooled / pooled.sum(axis=0)
-    return np.asarray(np.log(smoothed / smoothed.sum(axis=1, keepdims=True)))

@@ -1,9 +1,11 @@
 """What the vote model sees of a table. None of it depends on a truth."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from corrtom._core.hashing import hashed, signatures
@@ -12,8 +14,10 @@ from corrtom._tables.votes import Votes
 from corrtom._votes.dawid_skene import Accuracies, Ballots, Confusions
 from corrtom._votes.tally import FEW_LABELS, OTHER, Tally, places
 
-# Beyond a few labels, one has an intercept if it has this share of the answers.
+# Beyond a few labels, one has an intercept if it has this share of the answers, on this many
+# targets. So no answer that belongs to one target is taken for a label, or saved with a vote.
 _COMMON_SHARE = 0.005
+_COMMON_TARGETS = 3
 _MAX_COMMON = 40
 # Readers with the same answers throughout are copies, unless chance could explain it.
 _COPY_ANSWERS = 10
@@ -30,13 +34,28 @@ class Overall(NamedTuple):
     accuracies: FloatArray
 
 
-class Inputs(NamedTuple):
+@dataclass(frozen=True)
+class Inputs:
     tally: Tally
     ballots: Ballots
-    # A row per candidate, and a column per field of `Overall`.
-    overall: FloatArray
-    # By candidate: which intercept it has.
+    design: "Design"
+    # By candidate: which intercept it has, and its score under the confusion matrices.
     kind: IntArray
+    confused: FloatArray
+
+    def features(self) -> Iterator[FloatArray]:
+        """The fields of `Overall`, scaled.
+
+        They come one at a time and are not kept, since a crowd with many labels has far more
+        candidates than answers.
+        """
+        given, tally, design = self.ballots.given, self.tally, self.design
+        scale, n_votes = Overall(*design.scale), given @ np.ones(self.ballots.n_voters)
+        n_answers = np.maximum(tally.sum_by_target(n_votes), design.quorum)
+        yield n_votes / (n_answers * scale.share)[tally.target]
+        yield n_votes / scale.n_votes
+        yield self.confused / scale.confusions
+        yield given @ (design.accuracies.weights / scale.accuracies)
 
 
 @dataclass(frozen=True)
@@ -61,8 +80,12 @@ class Design:
         """For votes coded as the design's were, with any new labels and sources at the end."""
         tally = _tally(votes, self.listed, self.has_other)
         ballots = _ballots(votes, tally, self.listed, self.voter, self.weight)
-        overall = _overall(tally, ballots, self.confusions, self.accuracies, self.quorum)
-        return Inputs(tally, ballots, overall / self.scale, _kinds(votes, tally, self.common))
+        return self._inputs(votes, tally, ballots)
+
+    def _inputs(self, votes: Votes, tally: Tally, ballots: Ballots) -> Inputs:
+        confusions = self.confusions
+        confused = np.zeros(len(tally)) if confusions is None else confusions.scores(tally, ballots)
+        return Inputs(tally, ballots, self, _kinds(votes, tally, self.common), confused)
 
 
 def designed(votes: Votes) -> tuple[Design, Inputs]:
@@ -77,12 +100,12 @@ def designed(votes: Votes) -> tuple[Design, Inputs]:
     quorum = max(
         float(np.median(tally.sum_by_target(ballots.given @ np.ones(ballots.n_voters)))), 1
     )
-    overall = _overall(tally, ballots, confusions, accuracies, quorum)
-    highest = np.array([tally.max_by_target(column) for column in overall.T])
-    lowest = np.array([-tally.max_by_target(-column) for column in overall.T])
-    scale = np.maximum(np.sqrt(np.mean((highest - lowest) ** 2, axis=1)), 0.1)
-    design = Design(common, listed, has_other, voter, weight, confusions, accuracies, quorum, scale)
-    return design, Inputs(tally, ballots, overall / scale, _kinds(votes, tally, common))
+    ones = np.ones(len(Overall._fields))
+    design = Design(common, listed, has_other, voter, weight, confusions, accuracies, quorum, ones)
+    inputs = design._inputs(votes, tally, ballots)
+    ranges = np.array([tally.max_by_target(x) + tally.max_by_target(-x) for x in inputs.features()])
+    design = replace(design, scale=np.maximum(np.sqrt(np.mean(ranges**2, axis=1)), 0.1))
+    return design, replace(inputs, design=design)
 
 
 def _tally(votes: Votes, listed: IntArray, has_other: bool) -> Tally:
@@ -98,6 +121,9 @@ def _common_labels(votes: Votes) -> tuple[IntArray, IntArray]:
     # Labels that tie for the last place all go, so that their order cannot matter.
     first_left_out = np.sort(shares)[::-1][_MAX_COMMON:].max(initial=0)
     common = np.flatnonzero((shares >= _COMMON_SHARE) & (shares > first_left_out))
+    rows = np.flatnonzero(places(common, len(votes.labels)).take(votes.answer) >= 0)
+    pairs = pd.unique(votes.target.codes[rows].astype(np.int64) * len(shares) + votes.answer[rows])
+    common = np.flatnonzero(np.bincount(pairs % len(shares)) >= _COMMON_TARGETS)
     return common, common if shares[common].sum() >= 0.9 else common[:0]
 
 
@@ -134,22 +160,9 @@ def _ballots(
     )
 
 
-def _overall(
-    tally: Tally,
-    ballots: Ballots,
-    confusions: Confusions | None,
-    accuracies: Accuracies,
-    quorum: float,
-) -> FloatArray:
-    n_votes = ballots.given @ np.ones(ballots.n_voters)
-    share = n_votes / np.maximum(tally.sum_by_target(n_votes), quorum)[tally.target]
-    confused = 0 * share if confusions is None else confusions.scores(tally, ballots)
-    return np.array(Overall(share, n_votes, confused, ballots.given @ accuracies.weights)).T
-
-
 def _kinds(votes: Votes, tally: Tally, common: IntArray) -> IntArray:
     """The rare labels share an intercept, and OTHER has the last."""
     kind = places(common, len(votes.labels))
     kind[kind < 0] = len(common)
     kind[OTHER] += 1
-    return kind[tally.label]
+    return kind.astype(np.int8)[tally.label]

@@ -47,13 +47,17 @@ class Coefficients(NamedTuple):
         """By candidate: under each target's own fit, or else under the first."""
         tally, given = inputs.tally, inputs.ballots.given
         if fit_of_target is None:
-            scores = inputs.overall @ self.overall[0] + self.intercept[0].take(inputs.kind)
-            return tally.softmax(scores + given @ self.voter[0])
-        fit = fit_of_target[tally.target]
-        scores = np.einsum("ij,ij->i", inputs.overall, self.overall.take(fit, axis=0))
-        weights = self.voter.take((fit * given.shape[1]).take(given.row) + given.col)
-        scores += np.bincount(given.row, given.data * weights, len(scores))
-        return tally.softmax(scores + self.intercept[fit, inputs.kind])
+            fit: Any = 0
+            scores = given @ self.voter[0]
+        else:
+            fit = fit_of_target.astype(np.int8)[tally.target]
+            weights = self.voter[fit.take(given.row), given.col]
+            scores = np.bincount(given.row, given.data * weights, len(tally)).astype(float)
+        scores += self.intercept[fit, inputs.kind]
+        for feature, coefficients in zip(inputs.features(), self.overall.T, strict=True):
+            feature *= coefficients.take(fit)
+            scores += feature
+        return tally.softmax(scores)
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,8 @@ class _Training:
         new_row = places(rows, len(tally))
         given = _rows_of(inputs.ballots.given, new_row, len(rows))
         weighed = _busiest(given, hashed(lots[target[rows]], tally.n_votes[rows]))
-        shared = np.hstack([inputs.overall[rows], np.eye(n_common + 2)[inputs.kind[rows]]])
+        overall = np.column_stack([feature[rows] for feature in inputs.features()])
+        shared = np.hstack([overall, np.eye(n_common + 2)[inputs.kind[rows]]])
         own = given[:, weighed]
         is_sparse = len(rows) * len(weighed) > max(100_000, 40 * own.nnz)
         features = _beside(sparse.csr_array(shared) if is_sparse else shared, own)
@@ -142,7 +147,7 @@ class _Training:
             given=given,
             weighed=weighed,
             cluster=votes.cluster.codes[targets],
-            accuracy=Overall(*inputs.overall[true_row].T).share,
+            accuracy=Overall(*overall[chosen].T).share,
         )
 
     def fitted(self, is_used: BoolArray) -> Coefficients:

@@ -53,3 +53,42 @@ def test_the_input_is_never_overwritten(cli, answers, monkeypatch):
             status, _, said = cli("vote", source, "--out", answers)
             assert status == 2 and "would overwrite the input" in said
     assert answers.read_bytes() == before
+
+
+def test_a_saved_vote_decides_a_new_file_and_notices_a_change(cli, answers):
+    saved, first, second = (answers.with_name(x) for x in ("vote.json", "1.csv", "2.csv"))
+    assert cli("vote", answers, "--save", saved, "--out", first)[0] == 0
+    status, printed, _ = cli("vote", answers, "--use", saved, "--out", second)
+    assert status == 0 and "undecided" in printed and first.read_text() == second.read_text()
+    frame = pd.read_csv(answers)
+    frame.assign(answer=frame.answer.mask(frame.reader == 1, "timeout")).to_csv(answers)
+    status, printed, _ = cli("vote", answers, "--use", saved, "--out", second, "--json")
+    found = json.loads(printed)
+    assert (status, found["verdict"], found["readers"]) == (3, "changed", [1])
+    assert "new to the vote: 'timeout'" in found["notes"][0]
+    assert len(pd.read_csv(second)) == 120 and first.read_text() != second.read_text()
+
+
+@pytest.mark.parametrize("command", ["vote", "report"])
+def test_costs_come_from_a_file(cli, answers, command):
+    answers.with_name("costs.csv").write_text("truth,fine,=1+1\nfine,0,1\n=1+1,5,0\n")
+    printed = cli(command, answers, "--costs", answers.with_name("costs.csv"), "--n-res", 49)[1]
+    assert "per held-out target" in " ".join(printed.split())
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--use kept.csv --max-error 0.1", "--max-error is for fitting"),
+        ("--use absent.json", "cannot be read"),
+        ("--use kept.csv", "no saved vote"),
+        ("--save answers.csv", "--save would overwrite"),
+        ("--costs kept.csv --out kept.csv", "--out would overwrite"),
+        ("--save new.csv --out new.csv", "the same file"),
+    ],
+)
+def test_flags_that_would_lose_something_are_refused(cli, answers, monkeypatch, flags, message):
+    monkeypatch.chdir(answers.parent)
+    answers.with_name("kept.csv").write_text("truth")
+    status, _, said = cli("vote", "answers.csv", *flags.split())
+    assert status == 2 and message in said

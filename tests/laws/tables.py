@@ -118,6 +118,7 @@ STATISTICS = {
         t, t, ct.joint_failure, n=1, options_b={"n": 3, "fails": "vote"}, **QUICK
     ),
     "decide": lambda t: ct.decide(result("fit_vote", t), t),
+    "drift_test": lambda t: ct.drift_test(result("fit_vote", t), t, **QUICK),
     "excess_test": quick(ct.excess_test),
     "families": quick(ct.families),
     "fit_2pl": ct.fit_2pl,
@@ -144,7 +145,7 @@ EXEMPT = {
     "takes a result": "break_even glance plot targets_needed tidy",
     "takes no table": """ab_test as_benefit as_replays benefit_curve certify cor1_check count_benefit
         count_law expected_benefit independent_law inject is_associated is_mtp2 mobius modularity
-        read_replays replay_plan shared_law thm2_sweep threshold_probe unit_benefit""",
+        read_replays read_vote replay_plan shared_law thm2_sweep threshold_probe unit_benefit""",
     "its columns are beliefs, whose places and names are the task's own": """benefit_bounds
         empirical_law gate replay_gate thm1_check thm2_check""",
 }

@@ -64,3 +64,19 @@ def test_flawless_readers_have_no_n_eff(seed):
     with pytest.warns(ct.UndefinedWarning, match="no errors"):
         assert np.isnan(ct.n_eff(errors, unlabelled="use", **QUICK).estimate)
     assert ct.tidy(ct.accuracy(errors, **QUICK)).estimate.tolist() == [1, 1, 1]
+
+
+def test_a_vote_that_flags_nothing_is_not_advised():
+    errors = wide("rare_class")
+    vote = ct.fit_vote(errors, **QUICK)
+    assert not ct.decide(vote, errors).answer.any()
+    # 8 of the 13 that are labelled.
+    assert list(vote.labels.iloc[1][["truth", "recall", "plain_recall"]]) == [1, 0, 8 / 13]
+    for text in (one_line(vote), ct.report(errors, **QUICK).findings[0]):
+        assert "equals a constant" in text and "costs=" in text and "Use " not in text
+    costs = pd.DataFrame([[0, 1], [20, 0]])
+    report = ct.report(errors, costs=costs, **QUICK)
+    assert "per held-out target" in report.findings[0] and "pandas.DataFrame({0:" in one_line(
+        report
+    )
+    assert ct.decide(ct.fit_vote(errors, costs=costs, **QUICK), errors).answer.mean() > 0.1

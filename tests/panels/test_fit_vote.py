@@ -8,10 +8,13 @@ from scipy import stats
 
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
+from corrtom._intervals.resampling import Resampling
+from corrtom._labelling.estimator import Estimator
 from corrtom._panels.cap import Thresholds, upper_limit
+from corrtom._panels.vote_rivals import Losses, _limits
 from tests.helpers import one_line
 from validation.claims._votes import at_random, simulated
-from validation.claims.votes import with_bloc, with_expert
+from validation.claims.votes import with_bloc, with_expert, with_traps
 
 
 def drawn(n_targets, rates=(0.1, 0.2, 0.3), **options):
@@ -37,7 +40,9 @@ def test_the_fit_sees_through_a_bloc_and_knows_its_own_error():
     vote = fit(panel.frame())
     assert error_on(vote, future) < 0.06  # the five good readers' own majority errs on 3.7%
     assert vote.estimate == pytest.approx(error_on(vote, future), abs=0.03)  # 3 standard errors
-    plain, best = vote.rivals.itertuples()
+    plain, best, constant = vote.rivals.itertuples()
+    assert constant.label == np.bincount(panel.truth).argmax()
+    assert constant.estimate == pytest.approx(np.mean(panel.truth != constant.label))
     assert plain.estimate == pytest.approx(panel.plain_errors().mean())
     assert plain.difference == pytest.approx(vote.estimate - plain.estimate)
     assert best.reader == panel.reader_errors().argmin()
@@ -69,6 +74,7 @@ def test_an_expert_is_not_said_to_be_beaten():
     vote = fit(with_expert(np.random.default_rng(0), 300).frame())
     assert vote._meaning().key == "fit_vote.beats_plain"
     assert "do not show whether it or '0' alone" in vote._meaning()
+    assert "Use the fitted vote" not in vote._meaning()
 
 
 def test_the_held_out_error_of_noise_is_not_flattered():
@@ -101,7 +107,90 @@ def test_open_ended_answers_and_samples_are_decided():
 
 
 def test_a_sparse_crowd_has_no_best_reader():
-    assert list(fit(drawn(200, [0.2] * 20, asked=0.2).frame()).rivals.rule) == ["plain vote"]
+    rivals = fit(drawn(200, [0.2] * 20, asked=0.2).frame()).rivals
+    assert list(rivals.rule) == ["plain vote", "constant"]
+
+
+def test_the_interval_allows_for_refitting():
+    """Fresh labels would give another vote, which the resampling of one vote's errors cannot show."""
+    estimator = Estimator.of(drawn(400).table())
+    wrong = 1.0 * (np.arange(400) < 80)
+
+    def width(instability):
+        settings = Resampling.checked(500, 0.95, 0)
+        limits = _limits(estimator, Losses(wrong, wrong, instability), [wrong], settings)
+        return limits.high - limits.low
+
+    # Each limit moves as if twice 10% of 400 decisions had changed at random.
+    added = 2 * 1.96 * math.sqrt(2 * 0.1 / 400)
+    steady, unsteady = width(0), width(0.1)
+    assert unsteady[[0, 3]] == pytest.approx(np.hypot(steady[[0, 3]], added), rel=0.01)
+    assert unsteady[1] == steady[1]
+
+
+# Costs, and rare labels
+
+MISS = pd.DataFrame([[0, 1], [8, 0]], index=[1, 0], columns=[1, 0])
+
+
+def rare(n_targets):
+    return drawn(n_targets, [0.15, 0.2, 0.25, 0.3, 0.3], first=0.08, shared=0.3)
+
+
+def mean_cost(answers, truth):
+    return np.mean(np.where(truth == 0, 8, 1) * (answers != truth))
+
+
+def test_costs_buy_recall_and_the_vote_knows_its_cost():
+    panel, future = rare(1500), rare(6000)
+    blind, vote = fit(panel.frame()), fit(panel.frame(), costs=MISS)
+    before, after = (ct.decide(x, future.frame()).answer.to_numpy() for x in (blind, vote))
+    assert mean_cost(after, future.truth) < 0.9 * mean_cost(before, future.truth)
+    assert vote.cost_low < mean_cost(after, future.truth) < vote.cost_high
+    assert vote.conf_low < np.mean(after != future.truth) < vote.conf_high
+    assert (blind.cost, blind.rivals.cost[0]) == (blind.estimate, blind.rivals.estimate[0])
+    caught = vote.labels.set_index("truth").loc[0]
+    assert caught.conf_low < np.mean(after[future.truth == 0] == 0) < caught.conf_high
+    assert caught.share == pytest.approx(np.mean(panel.truth == 0))
+    assert caught.plain_recall == pytest.approx(1 - panel.plain_errors()[panel.truth == 0].mean())
+    assert 1 - vote.labels.share @ vote.labels.recall == pytest.approx(vote.estimate)
+    # The cheapest decision flags whatever is at least one ninth likely to be rare.
+    decisions = ct.decide(vote, future.frame())
+    assert 1 / 9 <= decisions.probability[after == 0].min() < 0.5
+    assert decisions.probability[after == 1].min() >= 8 / 9
+
+
+def test_rivals_are_chosen_and_scored_on_cost():
+    panel = rare(600)
+    panel.answers[:, 4] = np.where(np.arange(600) % 30, 1, panel.truth)  # accurate, and blind
+    assert fit(panel.frame()).rivals.reader[1] == 4
+    plain, best, constant = fit(panel.frame(), costs=MISS).rivals.itertuples()
+    costs = [mean_cost(answers, panel.truth) for answers in panel.answers.T]
+    assert (best.reader, best.cost) == (np.argmin(costs), pytest.approx(min(costs)))
+    assert best.reader != 4
+    assert plain.cost == pytest.approx(mean_cost(panel.counts().argmax(axis=1), panel.truth))
+    assert (constant.label, constant.cost) == (1, pytest.approx(mean_cost(1, panel.truth)))
+    assert fit(panel.frame(), costs=MISS.mul([1, 9], axis=0)).rivals.label[2] == 0
+
+
+def test_the_plain_votes_cost_is_team_values_however_the_labels_were_chosen():
+    panel = rare(2000)
+    labelled = (panel.counts().argmax(axis=1) == 0) | (np.arange(2000) % 8 == 0)
+    with notes_only():
+        table = panel.table(labelled)
+        vote = fit(table, costs=MISS)
+        value = ct.team_value(table, team=range(5), rule="vote", costs=MISS, defer_cost=1, rng=0)
+        shares = ct.tidy(ct.prevalence(table, n_resamples=10)).set_index("label").estimate
+    assert vote.rivals.cost[0] == pytest.approx(1 - value.estimate)
+    assert list(vote.labels.share) == pytest.approx(list(shares[vote.labels.truth]))
+    caught = vote.labels.set_index("truth").plain_recall[0]
+    real, seen = (1 - panel.plain_errors()[x & (panel.truth == 0)].mean() for x in (True, labelled))
+    assert abs(caught - real) < abs(seen - real)
+
+
+def test_one_cost_for_all_mistakes_changes_only_the_units(vote):
+    costly = fit(drawn(300).frame(), costs=3)
+    assert (costly.estimate, costly.cost) == (vote.estimate, 3 * vote.estimate)
 
 
 # Labels that are no random sample
@@ -158,10 +247,23 @@ def test_the_limit_for_independent_targets_is_clopper_and_pearsons(n_wrong, n):
     )
 
 
-def test_the_search_stops_at_its_first_failure():
-    limit = np.array([0.9, 0.04, 0.05, 0.07, 0.05])
-    thresholds = Thresholds(limit, limit, limit, limit, limit, limit, 1, 0.95)
-    assert [thresholds.last_within(cap) for cap in (0.03, 0.05, 0.07)] == [None, 2, 4]
+def test_each_start_spends_its_own_risk_and_passes_it_on():
+    # The starts are steps 0, 1 and 4. A limit falls by 0.001 for each part of the risk.
+    limit = np.array([0.09, 0.04, 0.05, 0.2, 0.1]) - 0.001 * np.arange(20)[:, None]
+    shares = np.array([0.2, 0.4, 0.6, 0.8, 1])
+    search = Thresholds(shares, shares, shares, limit, shares, shares, 1, 0.95).last_within
+    assert [search(cap) for cap in (0.0225, 0.0235, 0.0325, 0.0335)] == [None, 1, 1, 2]
+    # After the failure of step 3, step 4 has only its own part.
+    assert [search(cap) for cap in (0.0995, 0.1005)] == [2, 4]
+    # Step 2 passes with the part that step 0 hands on, and not without it.
+    limit[:, 0] = 0
+    assert search(0.0325) == 2
+
+
+def test_a_later_start_finds_what_the_first_misses():
+    panel, future = (with_traps(np.random.default_rng(n), n) for n in (3000, 6000))
+    vote = fit(panel.frame(), max_error=0.1)
+    assert vote.deferred < 0.5 and error_on(vote, future) < 0.1
 
 
 def test_a_cap_defers_the_least_sure_and_holds():
@@ -178,7 +280,7 @@ def test_a_cap_defers_the_least_sure_and_holds():
 def test_a_cap_allows_for_a_bad_cluster_that_was_not_seen():
     frame = drawn(400, [0.02] * 5, shared=0, size=10).frame()
     assert fit(frame.drop(columns="cluster"), max_error=0.03).deferred == 0
-    with pytest.warns(ct.ReliabilityWarning, match="lowest cap that they can certify is 7.30%"):
+    with pytest.warns(ct.ReliabilityWarning, match="lowest cap that they can certify is 7.40%"):
         assert fit(frame, max_error=0.03).deferred == 1
 
 
@@ -234,8 +336,9 @@ def test_a_team_leaves_other_readers_out():
 
 def test_answers_in_another_spelling_are_pointed_out(vote):
     frame = drawn(50).frame().drop(columns="truth")
-    with pytest.raises(ct.InputError, match="100% of these answers are others"):
-        ct.decide(vote, frame.assign(answer=frame.answer.map({0: "no", 1: "yes"})))
+    with pytest.warns(ct.ReliabilityWarning, match="100% of the answers are new"):
+        lost = ct.decide(vote, frame.assign(answer=frame.answer.map({0: "no", 1: "yes"})))
+    assert lost.deferred.all() and lost.answer.isna().all()
     with pytest.warns(ct.ReliabilityWarning, match="new to the vote: '7'"):
         ct.decide(vote, frame.assign(answer=frame.answer.where(frame.index > 0, 7)))
     with pytest.raises(ct.InputError, match="result of fit_vote"):
@@ -254,6 +357,11 @@ def test_answers_in_another_spelling_are_pointed_out(vote):
         (lambda x: x.assign(truth=x.truth.where(x.truth == 1)), {}, "has the truth '1'"),
         (lambda x: np.eye(30), {}, "needs the answers themselves"),
         (lambda x: x, {"max_error": 5}, "as 0.05 is for 5%"),
+        (lambda x: x, {"costs": 0}, "no decision is better"),
+        (lambda x: x, {"costs": 0 * MISS}, "no decision is better"),
+        (lambda x: x, {"costs": MISS.iloc[:1]}, "no row for the truth '0'"),
+        (lambda x: x, {"costs": MISS[[1]]}, "no column for the decision '0'"),
+        (lambda x: x.assign(answer=x.index), {"costs": MISS}, "open-ended"),
         (lambda x: x, {"team": ["nobody"]}, "'nobody'"),
     ],
 )

@@ -86,5 +86,5 @@ def test_a_lone_answer_is_not_a_unanimous_panel():
     panel = simulated(np.random.default_rng(0), 5, [0] * 9)
     panel.answers[0, 1:] = -1
     _, inputs = designed(votes_of(panel))
-    share = inputs.tally.max_by_target(Overall(*inputs.overall.T).share)
+    share = inputs.tally.max_by_target(Overall(*inputs.features()).share)
     assert share[0] == pytest.approx(share[1] / 9)

@@ -119,6 +119,13 @@ def with_bloc(rng, n_targets):
     return good._replace(answers=np.hstack([good.answers, good.truth[:, None] ^ bloc]))
 
 
+def with_traps(rng, n_targets):
+    """One target in 16 fools every reader, so the surest decisions are the most often wrong."""
+    panel = simulated(rng, n_targets, np.full(15, 0.22), shared=0.0)
+    is_trap = rng.random((n_targets, 1)) < 1 / 16
+    return panel._replace(answers=np.where(is_trap, 1 - panel.truth[:, None], panel.answers))
+
+
 def panel_of(*rates, **options):
     return partial(simulated, rates=np.array(rates), **options)
 

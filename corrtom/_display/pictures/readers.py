@@ -17,7 +17,7 @@ from corrtom._display.pictures.marks import (
     title,
 )
 from corrtom._display.sections import MOST_ROWS
-from corrtom._panels.fit_vote import FittedVote
+from corrtom._panels.fitted_vote import FittedVote
 from corrtom._readers.accuracy import Accuracy
 from corrtom._readers.agreement import Agreement
 from corrtom._readers.prevalence import Prevalence
