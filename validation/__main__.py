@@ -25,6 +25,7 @@ STUDIES = [
     "costs",
     "assignment_rules",
     "humans",
+    "real_models",
     "loaders",
     "local_model",
     "limits",

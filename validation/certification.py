@@ -9,10 +9,13 @@ from scipy import special
 
 import corrtom as ct
 from validation.claims import _tasks
-from validation.common import RESULTS, markdown, publish, seeded
+from validation.claims._taxi import Taxi
+from validation.claims.certification import heavy_tails
+from validation.common import RESULTS, markdown, publish, seeded, with_interval
 
 N_RUNS, N_PLAIN_RUNS, N_RESAMPLES = 200, 30, 400
 INJECTED = (250, 1000)
+DEPLOYED = np.arange(10_000, 15_000)
 
 
 def certified(task, rng, **options):
@@ -92,6 +95,45 @@ def unchecked(name, task):
     }
 
 
+def deployed(name, simulator, module, errors):
+    """`certify` on episodes 0, 1, 2 and on, against deploying the module on others."""
+    answers, rng = module(DEPLOYED), seeded("deployed", name)
+    acted = simulator.deploy(DEPLOYED, getattr(answers, "answers", answers))
+    informed = simulator.deploy(DEPLOYED, simulator.truth(DEPLOYED))
+    truth = ct.ab_test(acted, simulator.passive(DEPLOYED), informed, rng=rng)
+    found, blind = (
+        ct.certify(own, simulator, returns=returns, max_episodes=3200, rng=rng)
+        for own, returns in ((module, "answers"), (errors, "errors"))
+    )
+    overlaps = found.conf_low <= truth.conf_high and truth.conf_low <= found.conf_high
+    results = {"deployed": truth, "certify": found, "from errors alone": blind}
+    cells = {key: f"{x.verdict}, {with_interval(x, 2)}" for key, x in results.items()}
+    return {"simulator": name, **cells, "agrees": overlaps and found.verdict == truth.verdict}
+
+
+def own_answers():
+    sims = ct.sims
+    for game in (
+        sims.Hanabi(1),
+        sims.Hanabi(5),
+        *(kind(h) for kind in (sims.Assignment, sims.Foraging) for h in (0.5, 1)),
+    ):
+        setting = f"lives {game.lives}" if isinstance(game, sims.Hanabi) else f"harm {game.harm}"
+        yield deployed(f"{type(game).__name__}, {setting}", game, game.module, game.module)
+    for benefit in -0.13, 0.25:
+        taxi = Taxi.drawn(benefit, seeded("taxi", benefit))
+        yield deployed(f"Taxi, benefit {benefit}", taxi, taxi.module, taxi.errors)
+
+
+def unseen_disasters():
+    task = _tasks.disasters().priced(-0.3)
+    seen = [heavy_tails(seeded("unseen", run), lambda: task) for run in range(N_RUNS // 2)]
+    shares = pd.DataFrame(seen).mean()
+    return ", ".join(
+        f"`{x}` in {shares[f'{x}.act']:.0%}" for x in ("certify", "gate", "replay_gate")
+    )
+
+
 def priced(study, names, *benefits):
     tasks = [(name, _tasks.TASKS[name]().priced(b)) for name in names for b in benefits]
     return [study(*task) for task in tasks]
@@ -123,11 +165,16 @@ def main():
     decided = pd.DataFrame([verdicts(name, stored) for name in _tasks.TASKS])
     plain = priced(plays, ["alarms", "triage", "cameras", "lake"], -0.7, 0.6)
     used = pd.DataFrame([*plain, plays("Hanabi", hanabi(1, 1)), plays("Hanabi", hanabi(5, 6))])
+    answered = pd.DataFrame(own_answers())
     publish(
         "Certifying real classifiers",
         [
             "The simulators and their modules are those of the [claims study](claims.md#certification).",
-            "## Verdicts\n\nShares of the claims study's 400 runs at each benefit, with the default "
+            f"## The module's own answers\n\nEach module is deployed on {len(DEPLOYED):,} other episodes; "
+            "`certify` has a budget of 3,200. They agree if the verdicts are the same and the intervals "
+            "overlap. From errors alone, a wrong belief takes the simulator's default value.",
+            markdown(answered),
+            "## Verdicts\n\nShares of the claims study's runs at each benefit, with the default "
             f'budget and no `worst`; *icing*\'s power is from {N_RUNS}. "Possible" is the power of the '
             "best single test at the one-sided 5% level on the whole budget, by the normal "
             "approximation. The gate is judged at break-even, where either verdict is wrong. In *icing* the "
@@ -147,8 +194,12 @@ def main():
             f"from other episodes than the replays', with no answers or truths ({N_PLAIN_RUNS} runs). "
             "Nothing in such data shows that the assumption fails, and the gate can only state it.",
             markdown(pd.DataFrame(priced(unchecked, ["alarms", "triage", "lake"], -0.15)), 2),
+            "## Disasters, without `worst`\n\nOne episode in 200 costs 200 times more, and the benefit "
+            "is -0.3. A sample with no such episode cannot show it, and can only state the risk. Of "
+            f"{N_RUNS // 2} runs, act is said by {unseen_disasters()}; the gates replay 250 "
+            "episodes. With `worst`, see the [claims study](claims.md#certification).",
         ],
-        aims(decided, used),
+        {"certify agrees with deploying the module": answered.agrees.all()} | aims(decided, used),
     )
 
 

@@ -96,6 +96,8 @@ class Claim(NamedTuple):
     agrees: bool | None
     # Whether rules or constants were chosen with this figure of the paper's in view.
     calibrated: bool = False
+    # If set, it qualifies an agreement, or says which data we lack.
+    status: str = ""
 
 
 def with_interval(result, digits=3):

@@ -8,6 +8,7 @@ import pandas as pd
 import corrtom as ct
 from corrtom.sims import Assignment, Foraging
 from validation.common import Claim, markdown, panels, publish, saved, seeded, with_interval
+from validation.scorecard import sized
 
 ACCURACIES, N_EPISODES = np.arange(11) / 10, 2048
 DOMAINS = {
@@ -68,7 +69,15 @@ def study(domain, least_rise, harmless, ax):
     }
     ours = f"{rise.threshold_versus:.3f} to {rise.threshold:.3f}"
     claims = [
-        Claim("cost", name, f"{paper[0]} to {paper[1]}", ours, rise.conf_low > 0, True),
+        Claim(
+            "cost",
+            name,
+            f"{paper[0]} to {paper[1]}",
+            ours,
+            rise.conf_low > 0,
+            True,
+            sized([rise.threshold_versus, rise.threshold], [paper[0], paper[1]], within=0.05),
+        ),
         Claim(
             "channels",
             name,
@@ -76,6 +85,7 @@ def study(domain, least_rise, harmless, ax):
             f"{flat:.3f} at every harm",
             is_flat,
             True,
+            sized(flat, PAPER[domain, harmless][0], within=0.05),
         ),
     ]
     return curves, blocks, targets, claims
@@ -106,6 +116,8 @@ def main():
     curves, *foraging = study(Foraging, 0.1, "under", axes[1])
     inert = curve(Assignment(1, self_organisation=False)).curve
     factorial = ct.sims.knee_factorial(rng=seeded("factorial"))
+    crossing = crossover(curves)
+    found = with_interval(crossing, 2), crossing.conf_low > 0, True, sized(crossing.estimate, 1.3)
     publish(
         "Cost sets the threshold",
         [
@@ -117,11 +129,11 @@ def main():
             f"of the knee's depth of {factorial.depth:.2f} follows; the paper gives self-organisation 91%.",
             markdown(factorial.shapley),
             *foraging[0],
-            f"Over-estimates become the worse error at harm {with_interval(crossover(curves), 2)}; the "
+            f"Over-estimates become the worse error at harm {with_interval(crossing, 2)}; the "
             "paper has about 1.3.",
         ],
         assignment[1] | {"inert workers have no knee": inert.estimate.min() >= 0} | foraging[1],
-        assignment[2] + foraging[2],
+        [*assignment[2], *foraging[2], Claim("crossover", "foraging", "at harm 1.3", *found)],
     )
 
 

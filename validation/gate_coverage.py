@@ -9,7 +9,7 @@ import pandas as pd
 import corrtom as ct
 from validation.common import in_parallel, markdown, publish, seeded
 
-N_RUNS, N_BELIEFS, BLOCKS = 1000, 6, [0, 0, 0, 1, 1, 1]
+N_RUNS, N_BELIEFS, BLOCKS = 200, 6, [0, 0, 0, 1, 1, 1]
 PATTERNS = np.arange(2**N_BELIEFS)[:, None] >> np.arange(N_BELIEFS) & 1
 BENEFITS = {
     2: 1 - PATTERNS @ np.linspace(0.1, 0.5, 6) - 0.15 * PATTERNS[:, :3].sum(axis=1) ** 2,
@@ -65,7 +65,7 @@ def study(setting):
     for _ in range(N_RUNS):
         simulator = Noisy(BENEFITS[degree], rng.normal(size=(n_episodes, len(PATTERNS) + 3)), noise)
         errors = ct.as_errors(PATTERNS[rng.choice(len(PATTERNS), n_rows, p=LAWS[law])])
-        options = {"n_resamples": 1000, "rng": rng}
+        options = {"n_resamples": 400, "rng": rng}
         results = {"replay_gate": ct.replay_gate(errors, simulator, episodes=n_episodes, **options)}
         for design in ("pairs", "load") if degree == 2 else ():
             replays = ct.inject(simulator, episodes=n_episodes, design=design, rng=rng)

@@ -6,10 +6,12 @@ import pandas as pd
 import corrtom as ct
 from corrtom.sims import Hanabi
 from validation.common import Claim, markdown, panels, publish, saved, seeded, with_interval
+from validation.scorecard import sized
 
 LIVES, ROUNDS, N_GAMES, N_FULL = (1, 2, 3, 5), (1, 2, 3, 4, 6, 8), 20_000, 1500
 ACCURACIES, GAMES = np.arange(16, 41) / 40, np.arange(N_GAMES)
 PAPER = {1: 0.845, 5: 0.621}
+MISREAD = (0.05, 0.1, 0.2)
 
 
 def gain(game, scores, baseline):
@@ -66,6 +68,52 @@ def module_cell(lives, rounds):
     }
 
 
+def misreading_cell(lives, rounds):
+    """The deferring module, if every observer misreads this share of the players that it has read."""
+    game = Hanabi(lives, rounds)
+    answers = game.module(GAMES, defer=True).answers
+    chance, passive = seeded("misread").random((N_GAMES, 4))[:, game.blocks], game.passive(GAMES)
+    flipped = answers.replace({"A": "B", "B": "A"})
+    return {"lives": lives, "rounds": rounds} | {
+        f"{share:.0%} misread": gain(
+            game, game.deploy(GAMES, answers.mask(chance < share, flipped)), passive
+        )
+        for share in MISREAD
+    }
+
+
+def deferring_claims(misread):
+    for name, results in misread.filter(like="misread").items():
+        n_gaining, least = np.sum(part(results, "conf_low") > 0), part(results, "estimate").min()
+        yield Claim(
+            "deferring",
+            f"Hanabi, {name}",
+            "30 of 30 cells; benefit at least 0.30",
+            f"{n_gaining} of {len(results)} cells; benefit at least {least:.2f}",
+            n_gaining == len(results),
+            status=sized(min(least, 0.30), 0.30),
+        )
+
+
+def by_observers_wrong():
+    """At one life, with all beliefs right but those of 0 to 3 observers about one teammate."""
+    game, rng = Hanabi(lives=1), seeded("observers")
+    truth, is_about = game.truth(GAMES), rng.integers(4, size=(N_GAMES, 1)) == game.blocks
+    rank = np.where(is_about, rng.random(truth.shape), 1).argsort(axis=1).argsort(axis=1)
+    played = [
+        game.outcomes(GAMES, np.where((rank < k) == (truth == "A"), "B", "A")) for k in range(4)
+    ]
+    survives = np.array([1 - outcomes.fatal.mean() for outcomes in played])
+    columns = {
+        "observers wrong": range(4),
+        "fatal misplay": 1 - survives,
+        "if each were a risk of its own": 1
+        - survives[0] * (survives[1] / survives[0]) ** np.arange(4),
+        "score of the other games": [outcomes.score[~outcomes.fatal].mean() for outcomes in played],
+    }
+    return pd.DataFrame(columns)
+
+
 def theorems(lives):
     game = Hanabi(lives)
     benefit = ct.inject(game, episodes=N_FULL, design="full", n_jobs=-1).benefit
@@ -116,7 +164,7 @@ def main():
     loses = part(cells.query("lives > 1")["less independent"], "estimate")
     n_near = np.sum(np.abs(part(cells["less shared"], "estimate")) < 0.05)
     n_better = np.sum(part(cells["deferring less acting"], "conf_low") > 0)
-    least = part(cells.deferring, "estimate").min()
+    misread = pd.DataFrame([misreading_cell(lives, rounds) for lives in LIVES for rounds in ROUNDS])
     publish(
         "Hanabi from play",
         [
@@ -128,11 +176,23 @@ def main():
             "to 36% more critical cards lost.",
             shown(table.reset_index()),
             figure(curves),
+            "## Why sharing costs at one life\n\nThe paper finds no cost there, because its fatal misplay is "
+            "a series unit: each wrong observer is a risk of its own, so sharing, which misreads fewer "
+            "teammates, saves games. Below, one teammate is misread by more and more observers. A series "
+            "unit would follow the third column. Ours climbs faster, so the channel that offsets lost "
+            "redundancy in the paper is absent here. The likely cause is our second rule, by which an "
+            "observer who reads a teammate rightly cancels another's bad hint; the paper does not give its "
+            "policy.",
+            markdown(by_observers_wrong()),
             "## The Bayesian module\n\nThe surrogates have the module's accuracy. The module is within "
             f"0.05 of the shared one in {n_near} of {len(cells)} cells (the paper: 28 of 30). With two or "
             f"more lives it differs from the independent one by {loses.min():+.2f} to {loses.max():+.2f} "
             "(the paper: -0.31 to -0.07).",
             shown(cells),
+            "## Deferring, with misreadings\n\nThe module above holds a belief only once it is certain, so "
+            "when it defers it could hardly lose. Here it misreads a share of the players that it has read. "
+            "The figures are its benefit.",
+            shown(misread),
             f"## The theorems on Hanabi's own benefit\n\nA full design on {N_FULL:,} games, and errors "
             "shared at accuracy 0.8. Sampling noise alone gives such an array every degree and no "
             "single shape, and widens the windows. The paper shows two modules that accuracy cannot "
@@ -154,7 +214,13 @@ def main():
         },
         [
             Claim(
-                "cost", "Hanabi", "0.621 to 0.845", f"{bars[5]:.3f} to {bars[1]:.3f}", rises, True
+                "cost",
+                "Hanabi",
+                "0.621 to 0.845",
+                f"{bars[5]:.3f} to {bars[1]:.3f}",
+                rises,
+                True,
+                sized([bars[1], bars[5]], list(PAPER.values()), within=0.05),
             ),
             Claim(
                 "compounding",
@@ -163,6 +229,7 @@ def main():
                 f"{sharing.min():.2f} to {sharing.max():.2f}",
                 part(costs[1:], "conf_low").min() > 0,
                 True,
+                sized(sharing.mean(), np.mean([0.17, 0.35])),
             ),
             Claim(
                 "compounding",
@@ -172,6 +239,7 @@ def main():
                 loses.max() < 0,
                 # Its errors are the shared ones above, whose cost the rules were chosen to give.
                 calibrated=True,
+                status=sized(-np.mean([loses.min(), loses.max()]), np.mean([0.07, 0.31])),
             ),
             Claim(
                 "one_life",
@@ -180,13 +248,7 @@ def main():
                 f"sharing costs {with_interval(at_one)}",
                 at_one.conf_low <= 0.014 and at_one.conf_high >= -0.030,
             ),
-            Claim(
-                "deferring",
-                "Hanabi",
-                "30 of 30 cells; benefit at least 0.30",
-                f"{n_better} of {len(cells)} cells; benefit at least {least:.2f}",
-                n_better == len(cells) and least > 0,
-            ),
+            *deferring_claims(misread),
         ],
     )
 

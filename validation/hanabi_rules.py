@@ -6,6 +6,7 @@ import pandas as pd
 import corrtom as ct
 from validation import rules
 from validation.common import Claim, in_parallel, publish, seeded
+from validation.scorecard import sized
 
 LIVES, ROUNDS, N_GAMES = (1, 2, 3, 5), (1, 2, 3, 4, 6, 8), 250
 # The module's games, and those to replay.
@@ -98,12 +99,19 @@ def main():
                 "in 17 of 20 splits",
                 f"in {n_splits} of 20",
                 n_splits > 0,
+                status=sized(n_splits, 17),
             ),
             Claim(
                 "certifies",
                 "Bayesian module",
                 "regret 0.009 against 0.029; FA* in 1 split against 17",
                 *rules.pricing_claim(table),
+            ),
+            Claim(
+                "pairs",
+                "Bayesian module",
+                "regret 0.010 against 0.029; FA* in 5 splits against 17",
+                *rules.pricing_claim(table, rules.D),
             ),
         ],
     )

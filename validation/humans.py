@@ -2,6 +2,7 @@
 
 import warnings
 
+import numpy as np
 import pandas as pd
 
 import corrtom as ct
@@ -21,6 +22,10 @@ PAPER = {"cifar10h": (39, "1.8 to 2.6"), "crema_d": (2.7, "11 to 14"), "gjp": (2
 BANDS = [(0, 1 / 3), (1 / 3, 2 / 3), (2 / 3, 1), (0.9, 1)]
 # Fewer targets or readers than this are an excerpt, too small to speak for the data set.
 ENOUGH = 100
+# CIFAR-10H's rater-level file, as others report it: its votes, and their accuracy.
+RAW_VOTES, RAW_ACCURACY = 514_200, 0.9487
+N_RESTORED = 20
+LACKING = "needs the full rater file"
 
 
 def attempt(load, name, **options):
@@ -54,10 +59,50 @@ def redundancy(name, table):
         "series gain, points": f"{100 * (series.independent - series.estimate):.1f}",
         "paper's": PAPER[name][1],
     }
-    agrees = None if kind == "excerpt" else every.ratio_low <= PAPER[name][0] <= every.ratio_high
-    return row, Claim(
-        "redundancy", row["data"], f"{PAPER[name][0]} times independence", ratio, agrees
+    claim = Claim("redundancy", row["data"], f"{PAPER[name][0]} times independence", ratio, None)
+    if kind == "excerpt":
+        return row, claim._replace(status=LACKING)
+    is_near = every.ratio_low <= PAPER[name][0] <= every.ratio_high
+    return row, claim._replace(
+        agrees=every.ratio_low > 1, status="" if is_near else "direction only"
     )
+
+
+def restored(images):
+    """The ratio with the votes that the counts lack put back, on images drawn at random."""
+    counts, rng = images.to_frame(), seeded("restored")
+    n_votes = RAW_VOTES - counts.total.sum()
+    n_wrong = round(RAW_VOTES * (1 - RAW_ACCURACY)) - counts.wrong.sum()
+    ratios, evenly = [], np.full(len(counts), 1 / len(counts))
+    for _ in range(N_RESTORED):
+        wrong, right = rng.multinomial([n_wrong, n_votes - n_wrong], evenly)
+        table = ct.from_counts(counts.wrong + wrong, counts.total + wrong + right)
+        ratios.append(ct.joint_failure(table, n_resamples=10, rng=rng).ratio)
+    return (
+        f"CIFAR-10H's counts lack {n_votes:,} of the rater-level file's votes. By that file's reported "
+        f"accuracy, {RAW_ACCURACY}, about {n_wrong:,} of those are wrong. "
+        f"Put back on random images, they make the ratio {np.mean(ratios):.1f} ({min(ratios):.1f} to "
+        f"{max(ratios):.1f} over {N_RESTORED} draws), where the paper has 39."
+    )
+
+
+def by_modality(clips):
+    rows = ct.by(clips, "modality", ct.joint_failure, rng=seeded("modality"))
+    return [
+        "The paper counts 7,442 clips in CREMA-D, which is one modality, and we pool three. Audio-visual "
+        "clips alone (both) come nearest to its 2.7. The counts also lack the slowest answers.",
+        markdown(rows[["modality", "error_rate", "estimate", "ratio", "ratio_low", "ratio_high"]]),
+    ]
+
+
+def explanations(found):
+    counted = {name: table for name, table in found.items() if "reader" not in table.to_frame()}
+    if counted:
+        yield "## Why the counts differ from the paper\n\nThese are explanations, not reproductions."
+    if "cifar10h" in counted:
+        yield restored(counted["cifar10h"])
+    if "crema_d" in counted:
+        yield from by_modality(counted["crema_d"])
 
 
 def excerpt_note(table):
@@ -120,7 +165,7 @@ def main():
     results = [redundancy(*item) for item in found.items()]
     claims = [claim for _, claim in results]
     claims += [
-        Claim("redundancy", n, f"{PAPER[n][0]} times independence", "", None)
+        Claim("redundancy", n, f"{PAPER[n][0]} times independence", "", None, status=LACKING)
         for n in PAPER
         if n not in found
     ]
@@ -130,6 +175,7 @@ def main():
     ]
     if results:
         blocks += ["## Teams of three", markdown(pd.DataFrame([row for row, _ in results]))]
+    blocks += explanations(found)
     if named := {name: table for name, table in found.items() if "reader" in table.to_frame()}:
         blocks += bands(named)
     if "gjp" in found:

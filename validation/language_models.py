@@ -235,7 +235,9 @@ def main():
         blocks, ours = analysis(replies)
         blocks.insert(0, markdown(statuses.reset_index()))
     claims = [
-        Claim(row, "language models", paper, *ours.get(row, ("", None)))
+        Claim(row, "language models", paper, *ours[row])
+        if row in ours
+        else Claim(row, "language models", paper, "", None, status="needs hosted models")
         for row, paper in PAPER_CLAIMS.items()
     ]
     publish("Language models", blocks, claims=claims)

@@ -239,12 +239,16 @@ def few_games(decisions, name):
     return f"{saved(ax, name)}\n\n{markdown(table)}"
 
 
-def pricing_claim(table):
-    """Whether the gate beats accuracy on regret with no more clear false approvals, in words.
+def pricing_claim(table, rule=E):
+    """In words, and whether the rule clearly beats accuracy with no more clear false approvals.
 
-    The scorecard sets the claim aside where always acting does as well.
+    It must cut regret by a quarter, and true regret too where that is known.
     """
-    regret, splits = table.regret, table["FA* splits"]
-    words = f"regret {regret[E]:.3f} against {regret[A]:.3f}; FA* in {splits[E]} splits against {splits[A]}"
-    words += f"; always acting has regret {regret[ALWAYS]:.3f}"
-    return words, regret[E] < regret[A] and splits[E] <= splits[A]
+    regrets, splits = table.filter(like="regret"), table["FA* splits"]
+    words = [f"{name} {own[rule]:.3f} against {own[A]:.3f}" for name, own in regrets.items()]
+    words += [
+        f"FA* in {splits[rule]} splits against {splits[A]}",
+        f"always acting has regret {table.regret[ALWAYS]:.3f}",
+    ]
+    is_better = (regrets.loc[rule] < 0.75 * regrets.loc[A]).all()
+    return "; ".join(words), is_better and splits[rule] <= splits[A]

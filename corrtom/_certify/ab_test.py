@@ -2,26 +2,43 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from corrtom._certify.gains import Gains, check_worst_is_lowest, checked_worst, unseen_text
-from corrtom._certify.simulator import check_informed_is_better, is_clearly_positive
+from corrtom._certify.gains import (
+    Gains,
+    check_worst_is_lowest,
+    checked_worst,
+    unseen_text,
+    whole_cluster,
+)
+from corrtom._certify.simulator import (
+    check_informed_is_better,
+    is_clearly_positive,
+    mean_and_margin,
+)
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, undefined
 from corrtom._core.types import FloatArray, IntArray, Seed
-from corrtom._core.wording import facts_text, number, paragraph, sample_text
-from corrtom._intervals.resampling import Intervals, Resampling, intervals
-from corrtom._intervals.sums import Sums
+from corrtom._core.wording import estimate_text, facts_text, number, paragraph, sample_text
+from corrtom._intervals.resampling import (
+    Intervals,
+    Resampling,
+    design_effect,
+    effective_clusters,
+    intervals,
+)
+from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 from corrtom._tables.build import complete_labels
 
 # The confidence sequence is tightest near eight times this many episodes, and changes slowly.
 _MIXTURE_EPISODES = 40
+_ARMS = ("the deployment", "the passive policy", "the informed policy")
 
 
 class AbTest(Decision):
@@ -29,7 +46,7 @@ class AbTest(Decision):
 
     _glance = """
         estimate conf_low conf_high verdict confidence_level n_resamples safety_bound safe
-        n_episodes n_clusters worst sequential
+        n_episodes n_clusters worst sequential paired n_passive scaled
     """
 
     # The one-sided lower limit, and whether it is above zero.
@@ -40,6 +57,11 @@ class AbTest(Decision):
     # NaN if it was not given.
     worst: float
     sequential: bool
+    paired: bool
+    # Unpaired, `n_episodes` and `n_clusters` are the deployment's, and this counts the other arm.
+    n_passive: int
+    # Whether the estimate is a benefit; if not, it is in the scores' own units.
+    scaled: bool
     _mean_gain: float
 
     def _meanings(self) -> list[str]:
@@ -51,20 +73,24 @@ class AbTest(Decision):
         return [MEANINGS["undecided"]]
 
     def _text(self) -> list[str]:
-        facts = self._facts() | {
+        gain = {"verdict": self.verdict, "gain": f"{estimate_text(self)}, in the scores' units"}
+        episodes = sample_text(self.n_episodes, self.n_clusters)
+        facts = (self._facts() if self.scaled else gain) | {
             "safety test": f"{'passed' if self.safe else 'not passed'}: the one-sided lower limit "
             f"is {number(self.safety_bound)}",
-            "episodes": sample_text(self.n_episodes, self.n_clusters),
+            "episodes": episodes
+            if self.paired
+            else f"{episodes} acting, {self.n_passive:,} passive",
             "looks": "as many as you like" if self.sequential else "one; for more, sequential=True",
         }
-        meaning = paragraph(" ".join(self._meanings()))
-        return ["Paired A/B test of a deployment", facts_text(facts), meaning]
+        title = f"{'Paired' if self.paired else 'Two-arm'} A/B test of a deployment"
+        return [title, facts_text(facts), paragraph(" ".join(self._meanings()))]
 
 
 def ab_test(
     scores: Any,
     passive: Any,
-    informed: Any,
+    informed: Any = None,
     *,
     cluster: Any = None,
     n_resamples: int = 2000,
@@ -72,21 +98,30 @@ def ab_test(
     rng: Seed = None,
     worst: float | None = None,
     sequential: bool = False,
+    paired: bool = True,
 ) -> AbTest:
-    """A deployment's measured benefit, from three scores for each episode.
+    """A deployment's measured benefit, from its scores and those of not acting.
 
-    estimate = mean(scores - passive) / mean(informed - passive).
+    estimate = (mean(scores) - mean(passive)) / (mean(informed) - mean(passive)).
 
     Parameters
     ----------
+    scores, passive
+        Each episode's score when acting, and when not. Higher is better.
+    informed
+        The scores of acting on true beliefs. Without them there is no denominator: the estimate is
+        the gain in the scores' own units, and the verdict means the same.
     cluster
-        Labels episodes that are not independent.
+        Labels episodes that are not independent. Unpaired, it holds such labels for each arm.
     worst
         The lowest score that an episode could have. Without it, the verdict assumes that no
         disaster is far worse than those in the sample.
     sequential
         Widen the interval so that it holds at all looks together. Call again as episodes arrive,
         with all of them so far, and stop whenever you like.
+    paired
+        True if the lists hold the same episodes in the same order. False if they are independent
+        arms, of any sizes, to which episodes or clusters were assigned at random.
 
     Returns
     -------
@@ -111,65 +146,142 @@ def ab_test(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     bound = checked_worst(worst)
-    acted, idle, best, clusters = _paired(scores, passive, informed, cluster)
-    check_worst_is_lowest(
-        bound, {"the deployment": acted, "the passive policy": idle, "the informed policy": best}
-    )
-    sample = Gains(acted - idle, best - idle, clusters)
-    sums = sample.sums() if bound is None else sample.sums(bound - idle.max(), is_bound=True)
+    given = {"scores": scores, "passive": passive}
+    given |= {} if informed is None else {"informed": informed}
+    arms = [checks.finite_vector(name, values) for name, values in given.items()]
+    check_worst_is_lowest(bound, dict(zip(_ARMS, arms, strict=False)))
+    if paired:
+        _check_paired([*given.values(), cluster])
+    sample = (_paired if paired else _unpaired)(arms, cluster, bound)
     if sequential:
-        limits = _sequence(sums, sample, settings)
+        limits = _sequence(sample, settings)
         safety_bound = float(limits.low[0])
     else:
-        check_informed_is_better(sample.stakes)
-        limits = intervals(sums, settings)
-        safety_bound = _one_sided(sums, settings) if sample.n_clusters > 1 else math.nan
+        check_informed_is_better(*sample.stakes)
+        limits = sample.intervals(settings)
+        safety_bound = _one_sided(sample, settings) if limits.n_clusters > 1 else math.nan
     return AbTest(
         **limits.fields(),
         verdict=verdict_of(limits.low[0], limits.high[0]),
         safety_bound=safety_bound,
         safe=safety_bound > 0,
-        n_episodes=len(acted),
+        n_episodes=len(arms[0]),
         n_clusters=sample.n_clusters,
         worst=math.nan if bound is None else bound,
         sequential=bool(sequential),
+        paired=bool(paired),
+        n_passive=len(arms[1]),
+        scaled=informed is not None,
         **settings.fields(),
         notes=limits.notes,
-        _mean_gain=float(sample.gains.mean()),
+        _mean_gain=float(arms[0].mean() - arms[1].mean()),
     )
 
 
-def _paired(
-    scores: Any, passive: Any, informed: Any, cluster: Any
-) -> tuple[FloatArray, FloatArray, FloatArray, IntArray]:
-    given = {"scores": scores, "passive": passive, "informed": informed}
-    acted, idle, best = (checks.finite_vector(name, values) for name, values in given.items())
-    lengths = [len(x) for x in (acted, idle, best, cluster) if x is not None]
-    indexes = [x.index for x in (*given.values(), cluster) if isinstance(x, pd.Series)]
+class _Sample(NamedTuple):
+    sums: Sums
+    # The deployment's.
+    n_clusters: int
+    # The clusters' sizes in the arm that has fewest, which set the degrees of freedom.
+    sizes: FloatArray
+    # What `is_clearly_positive` needs to judge the informed policy's gain.
+    stakes: list[FloatArray]
+
+    def intervals(self, settings: Resampling) -> Intervals:
+        return intervals(self.sums, settings, labels=self.sizes)
+
+
+def _check_paired(given: list[Any]) -> None:
+    lengths = [len(x) for x in given if x is not None]
+    indexes = [x.index for x in given if isinstance(x, pd.Series)]
     if len(set(lengths)) > 1 or not all(index.equals(indexes[0]) for index in indexes):
         raise InputError(
             f"The scores are not paired: each list needs the same episodes in the same order. Their "
-            f"lengths are {', '.join(map(str, lengths))}."
+            f"lengths are {', '.join(map(str, lengths))}. For independent arms, pass paired=False."
         )
+
+
+def _paired(arms: list[FloatArray], cluster: Any, worst: float | None) -> _Sample:
+    acted, idle, *best = arms
+    stakes = best[0] - idle if best else np.ones(len(idle))
+    gains = Gains(acted - idle, stakes, _cluster_codes(cluster, acted))
+    # A few gains may share a sign by chance, so Student's limits count as possible gains too.
+    mean, margin = mean_and_margin(gains.gains)
+    lowest = min(0, mean - margin) if worst is None else worst - idle.max()
+    highest = None if best else max(0, mean + margin)
+    sums = gains.sums(lowest, is_bound=worst is not None, highest=highest)
+    return _Sample(sums, gains.n_clusters, np.bincount(gains.clusters).astype(float), [stakes])
+
+
+def _unpaired(arms: list[FloatArray], cluster: Any, worst: float | None) -> _Sample:
+    clusters = list(map(_cluster_codes, _clusters_by_arm(cluster, arms), arms))
+    sizes = [np.bincount(codes).astype(float) for codes in clusters]
+    # A label that recurs in another arm is another cluster.
+    offsets = np.cumsum([0, *map(len, sizes)])
+    codes = np.concatenate(list(map(np.add, clusters, offsets)))
+    is_in = np.repeat(np.eye(len(arms)), list(map(len, arms)), axis=0)
+    columns = {"count": is_in, "total": is_in * np.concatenate(arms)[:, None]}
+    sums = Sums.by_cluster(codes, columns, _two_arm_gain, *_unseen(arms, clusters, worst))
+    stakes = [arms[2], arms[1]] if arms[2:] else [np.ones(1)]
+    return _Sample(sums, len(sizes[0]), min(sizes, key=effective_clusters), stakes)
+
+
+def _two_arm_gain(totals: Totals) -> list[FloatArray]:
+    acted, idle, *best = (totals.total / totals.count).T
+    return [(acted - idle) / (best[0] - idle if best else 1)]
+
+
+def _unseen(arms: list[FloatArray], clusters: list[IntArray], worst: float | None) -> list[Unseen]:
+    """Each limit allows for half an episode more in both arms, at the extremes of any arm."""
+    lowest, highest = min(map(np.min, arms)), max(map(np.max, arms))
+    acted, idle = map(design_effect, clusters[:2], arms[:2])
+
+    def halves(*episodes: tuple[int, float, float]) -> Unseen:
+        arm, size, score = map(np.array, zip(*episodes, strict=True))
+        is_in = np.eye(len(arms))[arm]
+        return Unseen(size, count=is_in, total=is_in * score[:, None])
+
+    # As when paired, a bound counts as a whole cluster: two halves.
+    bad = [(0, acted, lowest)] if worst is None else [(0, whole_cluster(clusters[0]), worst)] * 2
+    return [halves(*bad, (1, idle, highest)), halves((0, acted, highest), (1, idle, lowest))]
+
+
+def _clusters_by_arm(cluster: Any, arms: list[FloatArray]) -> list[Any]:
     if cluster is None:
-        return acted, idle, best, np.arange(len(acted))
-    labels = complete_labels(pd.Series(list(cluster), name="cluster"), "cluster")
-    return acted, idle, best, labels.codes
+        return [None] * len(arms)
+    lengths = list(map(len, arms))
+    by_arm = list(cluster) if np.iterable(cluster) else []
+    if [len(labels) if np.ndim(labels) else None for labels in by_arm] != lengths[
+        : max(2, len(by_arm))
+    ]:
+        raise InputError(
+            "With paired=False, cluster must hold a list of labels for each arm, with lengths "
+            f"{', '.join(map(str, lengths))}."
+        )
+    # The informed arm only sets the scale, and may go without.
+    return [*by_arm, None][: len(arms)]
 
 
-def _one_sided(sums: Sums, settings: Resampling) -> float:
+def _cluster_codes(cluster: Any, scores: FloatArray) -> IntArray:
+    if cluster is None:
+        return np.arange(len(scores))
+    return complete_labels(pd.Series(list(cluster), name="cluster"), "cluster").codes
+
+
+def _one_sided(sample: _Sample, settings: Resampling) -> float:
     level = 2 * settings.confidence_level - 1
-    return float(intervals(sums, replace(settings, confidence_level=level)).low[0])
+    return float(sample.intervals(replace(settings, confidence_level=level)).low[0])
 
 
-def _sequence(sums: Sums, sample: Gains, settings: Resampling) -> Intervals:
+def _sequence(sample: _Sample, settings: Resampling) -> Intervals:
     """The usual interval, stretched from one look's critical value to that for all looks."""
-    if not is_clearly_positive(sample.stakes):
+    count = len(sample.sizes)
+    if not is_clearly_positive(*sample.stakes):
         message = "So far the informed policy is not clearly better, so benefit has no scale."
         unknown = np.array([math.nan])
-        return Intervals(unknown, unknown, unknown, sample.n_clusters, (undefined(message),))
-    once = intervals(sums, settings)
-    stretch = mixture_boundary(sample.n_clusters, settings.tail) / -special.ndtri(settings.tail)
+        return Intervals(unknown, unknown, unknown, count, (undefined(message),))
+    once = sample.intervals(settings)
+    stretch = mixture_boundary(count, settings.tail) / -special.ndtri(settings.tail)
     low, high = (once.estimate + stretch * (x - once.estimate) for x in (once.low, once.high))
     return replace(once, low=low, high=high)
 

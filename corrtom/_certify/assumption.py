@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from corrtom._certify.answers import ERRORS_ONLY
 from corrtom._certify.expansion import DroppedOrders, Expansion, products
-from corrtom._certify.gains import Gains
+from corrtom._certify.gains import Extremes, Gains
 from corrtom._certify.module_errors import ModuleErrors
 from corrtom._certify.replays import Replays
 from corrtom._certify.simulator import is_clearly_positive
@@ -34,7 +35,7 @@ def assumption_text(benefit: float) -> str:
     )
     if benefit < 1:
         text += f" At {number(overturning_cost(benefit))} times that cost, acting breaks even."
-    return f"{text} certify needs no such assumption."
+    return f"{text} {ERRORS_ONLY} certify needs neither assumption."
 
 
 @dataclass(frozen=True)
@@ -125,6 +126,7 @@ class OwnEpisodes:
         module: ModuleErrors,
         expansion: Expansion,
         dropped: DroppedOrders,
+        extremes: Extremes,
         settings: Resampling,
     ) -> "OwnEpisodes":
         replays = expansion.replays
@@ -136,10 +138,14 @@ class OwnEpisodes:
         if len(rows) < FEW_CLUSTERS or not is_clearly_positive(stakes):
             return cls(len(rows))
         kept = products(module.wrong[rows], expansion.sets).multiply(expansion.terms[positions])
-        losses = kept.sum(axis=1) + dropped.own_residuals(module.distinct()[1][rows], positions)
-        lowest = np.min(replays._loss + replays._stakes[replays._episode.codes])
+        played = replays._losses_of(positions, module.wrong[rows])
+        losses = np.where(np.isnan(played), kept.sum(axis=1), played)
+        losses += dropped.own_residuals(module.distinct()[1][rows], positions, np.isnan(played))
+        sums = Gains(stakes + losses, stakes, clusters).sums(
+            extremes.lowest, is_bound=extremes.is_bound
+        )
         with notes_only():
-            limits = intervals(Gains(stakes + losses, stakes, clusters).sums(lowest), settings)
+            limits = intervals(sums, settings)
         sizes = len(module.wrong), replays.n_episodes
         is_matched = sizes[0] == sizes[1] if module.is_bare else 2 * len(rows) >= min(sizes)
         estimate, low, high = limits.fields().values()

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 from scipy import special
 
+from corrtom._certify.answers import ERRORS_ONLY
 from corrtom._certify.gains import checked_worst, unseen_text
 from corrtom._certify.modules import Module
 from corrtom._certify.simulator import (
@@ -19,6 +20,7 @@ from corrtom._certify.simulator import (
 from corrtom._certify.trial import Trial, repairs
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
+from corrtom._core.exceptions import unreliable
 from corrtom._core.progress import clocked
 from corrtom._core.types import Seed
 from corrtom._core.wording import (
@@ -50,32 +52,38 @@ class Certification(Decision):
 
     _glance = """
         estimate conf_low conf_high verdict confidence_level n_resamples n_episodes n_clusters
-        n_plays more_episodes load worst
+        n_plays more_episodes load worst returns
     """
 
     n_episodes: int
     n_clusters: int
     # Every score that the simulator was asked for.
     n_plays: int
-    # NaN unless the verdict is "undecided".
+    # NaN unless more episodes could settle an "undecided".
     more_episodes: float
     load: float
     # NaN if it was not given.
     worst: float
     repairs: pd.DataFrame
+    # What was played: the module's "answers", or only its "errors".
+    returns: str
     _mean_gain: float
     _is_top_clear: bool
+    _is_withheld: bool
 
     def _tidy(self) -> pd.DataFrame:
         return self.repairs
 
     def _meanings(self) -> list[str]:
+        if self._is_withheld:
+            return [MEANINGS["undecided"]]
+        rest = [*self._top_repair(), *[ERRORS_ONLY] * (self.returns == "errors")]
         if self.verdict == "act":
             unseen = unseen_text(self.worst, self.n_episodes, self.n_clusters, self._mean_gain)
-            return [Conclusion("certify.act", MEANINGS["act"]), unseen, *self._top_repair()]
+            return [Conclusion("certify.act", MEANINGS["act"]), unseen, *rest]
         if self.verdict == "defer":
-            return [Conclusion("certify.defer", MEANINGS["defer"]), *self._top_repair()]
-        return [MEANINGS["undecided"], self._outlook(), *self._top_repair()]
+            return [Conclusion("certify.defer", MEANINGS["defer"]), *rest]
+        return [MEANINGS["undecided"], self._outlook(), *rest]
 
     def _outlook(self) -> str:
         if not self.n_episodes + self.more_episodes <= MAX_PLAYS // 4:
@@ -112,7 +120,7 @@ class Certification(Decision):
             "to": rows.conf_high,
         }
         return [
-            "A module's own errors, played on their own episodes",
+            f"A module's own {self.returns}, played on their own episodes",
             facts_text(facts),
             table_text(pd.DataFrame(shown)),
             paragraph(" ".join(self._meanings())),
@@ -130,12 +138,13 @@ def certify(
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     rng: Seed = None,
+    returns: str | None = None,
 ) -> Certification:
     """Whether to act on a module, by playing episodes with its errors until the verdict is clear.
 
     estimate = mean(score - passive) / mean(informed - passive). The episodes double from look to
     look, and the interval holds at all looks together. The module may err in any way that follows
-    the episode; a wrong belief takes whatever value the simulator gives it.
+    the episode.
 
     Parameters
     ----------
@@ -150,6 +159,12 @@ def certify(
         disaster is far worse than those seen, with every belief wrong, in the first 400 episodes.
     n_jobs
         Workers for the simulator, as joblib counts them. Results do not depend on it.
+    returns
+        "answers" if the module gives its labels in place of errors, from a function or in a frame
+        indexed by episode. They are played as they are, by the simulator's `truth` and `deploy`; use
+        this wherever a belief has more than two values. With "errors", a wrong belief takes the
+        value that the simulator's `play` gives it. By default a bundled module's answers are played,
+        and any other module returns errors.
 
     Returns
     -------
@@ -175,26 +190,32 @@ def certify(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     budget = checks.whole_number("max_episodes", max_episodes, 1, MAX_PLAYS // 4)
-    empty = Trial.empty(Runner.empty(simulator, n_jobs), checked_worst(worst))
-    supply = Module.checked(module, empty.runner.beliefs, budget, settings.rng)
+    if returns is not None:
+        checks.one_of("returns", returns, ("errors", "answers"))
+    runner = Runner.empty(simulator, n_jobs, deploys=returns == "answers")
+    empty = Trial.empty(runner, checked_worst(worst))
+    supply = Module.checked(module, simulator, returns, budget, settings.rng)
     trial, look, limits = _played(empty, supply, settings)
     verdict = verdict_of(limits.low[0], limits.high[0])
+    objection = None if returns else trial.objection
     more = _more_episodes(limits, len(trial.scores), settings.tail)
     gained, trial = repairs(trial, look.settings(settings), settings)
     return Certification(
         **limits.fields(),
-        verdict=verdict,
+        verdict="undecided" if objection else verdict,
         n_episodes=len(trial.scores),
         n_clusters=limits.n_clusters,
         n_plays=trial.n_plays,
-        more_episodes=more if verdict == "undecided" else math.nan,
+        more_episodes=more if verdict == "undecided" and not objection else math.nan,
         load=float(trial.wrong.sum(axis=1).mean()),
         worst=math.nan if trial.worst is None else trial.worst,
         repairs=gained.frame,
+        returns="answers" if trial.runner.answers else "errors",
         **settings.fields(),
-        notes=(*supply.notes, *limits.notes),
+        notes=(*supply.notes, *limits.notes, *([unreliable(objection)] if objection else [])),
         _mean_gain=float(trial.gains.gains.mean()),
         _is_top_clear=gained.is_top_clear,
+        _is_withheld=bool(objection),
     )
 
 

@@ -140,8 +140,6 @@ class DroppedOrders:
     is_blind: bool
     # How far down and up the patterns that were not replayed could still move the score.
     reach: tuple[float, float]
-    # Which classes are one pattern, played in every episode.
-    is_complete: BoolArray
 
     @classmethod
     def of(cls, expansion: Expansion, patterns: BoolArray, which: IntArray) -> "DroppedOrders":
@@ -162,28 +160,17 @@ class DroppedOrders:
         unseen = is_other & (loads > 2) & (shares > 0)
         is_blind = bool(unseen.any()) and not (replays._wrong.sum(axis=1) > 2).any()
         reach = _reach(expansion, own_keys, patterns[unseen], shares[unseen])
-        is_complete = np.zeros(classes.shape[0], bool)
-        is_complete[: is_own.sum()] = _is_in_every_episode(own_classes, replays)
-        return cls(membership, expansion.residuals(classes), is_blind, reach, is_complete)
+        return cls(membership, expansion.residuals(classes), is_blind, reach)
 
-    def own_residuals(self, which: IntArray, positions: IntArray) -> FloatArray:
-        """For each of these patterns, the residual on the replays' episode at its position.
-
-        A class that was not played alike in every episode counts at its average.
-        """
-        members, residuals = self.membership[which], self.residuals[positions]
+    def own_residuals(
+        self, which: IntArray, positions: IntArray, is_needed: BoolArray
+    ) -> FloatArray:
+        """For each of these patterns that needs one, its class's average residual."""
+        members = sparse.diags_array(is_needed.astype(float)) @ self.membership[which]
+        residuals = self.residuals[positions]
         average = residuals.mean(axis=0)
-        own = members.multiply(np.where(self.is_complete, residuals, average)).sum(axis=1)
-        # This has mean zero, and carries the averages' own sampling error.
-        rates = members.sum(axis=0) * ~self.is_complete / len(which)
-        return own + (residuals - average) @ rates
-
-
-def _is_in_every_episode(classes: Any, replays: Replays) -> BoolArray:
-    rows, plays = classes.nonzero()
-    is_played = np.zeros((classes.shape[0], replays.n_episodes), bool)
-    is_played[rows, replays._episode.codes[plays]] = True
-    return is_played.sum(axis=1) == replays.n_episodes
+        # The second part has mean zero, and carries the averages' own sampling error.
+        return members @ average + (residuals - average) @ members.mean(axis=0)
 
 
 def _classes_by_load(expansion: Expansion, own_keys: Any, loads: Any) -> tuple[Any, Any]:

@@ -1,8 +1,8 @@
 """Benefit from played episodes, with an allowance for the episodes that were not drawn."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import number
-from corrtom._intervals.resampling import design_effect
+from corrtom._intervals.resampling import Intervals, Resampling, crossed_intervals, design_effect
 from corrtom._intervals.sums import Sums, Unseen
 
 
@@ -35,17 +35,25 @@ class Gains:
     def n_clusters(self) -> int:
         return int(self.clusters.max()) + 1
 
-    def sums(self, lowest: float = 0.0, *, is_bound: bool = False) -> Sums:
+    def sums(
+        self, lowest: float = 0.0, *, is_bound: bool = False, highest: float | None = None
+    ) -> Sums:
         """Each limit allows for half an episode more, at the extreme gain on its side.
 
         `lowest` is a gain known to be possible. If none can be lower, the lower limit allows for a
-        whole cluster of it, which makes it Gaffke's bound.
+        whole cluster of it, which makes it Gaffke's bound. `highest` is by default the mean stake.
         """
         stake, size = self.stakes.mean(), design_effect(self.clusters, self.gains)
         worst = {"gain": min(lowest, self.gains.min()), "stake": stake}
-        best = {"gain": max(stake, self.gains.max()), "stake": stake}
-        whole = np.bincount(self.clusters)[self.clusters].mean()
-        below = Unseen(whole, 1.0, **worst) if is_bound else Unseen(size, **worst)
+        best = {
+            "gain": max(stake if highest is None else highest, self.gains.max()),
+            "stake": stake,
+        }
+        below = (
+            Unseen(whole_cluster(self.clusters), 1.0, **worst)
+            if is_bound
+            else Unseen(size, **worst)
+        )
         return benefit_sums(self.clusters, self.gains, self.stakes, below, Unseen(size, **best))
 
     def z_score(self) -> float:
@@ -53,6 +61,52 @@ class Gains:
         residuals = np.bincount(self.clusters, self.gains - self.gains.mean())
         spread = math.sqrt(residuals @ residuals)
         return float(self.gains.sum() / spread) if spread else math.inf
+
+
+@dataclass(frozen=True)
+class Extremes:
+    """The lowest and highest gains over the passive policy that an unseen episode may have."""
+
+    lowest: float
+    highest: float
+    # Whether `lowest` comes from `worst`, and not from the plays seen.
+    is_bound: bool
+
+    @classmethod
+    def of(
+        cls, scores: FloatArray, positions: IntArray, passive: FloatArray, worst: float | None
+    ) -> "Extremes":
+        """From plays of the episodes at these positions."""
+        check_worst_is_lowest(worst, {"the passive policy": passive, "a play": scores})
+        gains = scores - passive[positions]
+        lowest = gains.min() if worst is None else worst - passive.max()
+        return cls(float(lowest), float(gains.max()), worst is not None)
+
+    def unseen(self, stakes: FloatArray, n_clusters: int, usual_loss: float = 0.0) -> list[Unseen]:
+        """As in `Gains`, for the replayed episodes; `excess` is an episode's loss less the usual.
+
+        A bound must also cover what the module's own `n_clusters` did not show, if they are fewer.
+        """
+        stake = stakes.mean()
+        size, weight = (max(1, len(stakes) / n_clusters), 1.0) if self.is_bound else (1, 0.5)
+        low, high = np.array([self.lowest, self.highest]) - stake - usual_loss
+        return [Unseen(size, weight, stake=stake, excess=low), Unseen(stake=stake, excess=high)]
+
+
+def two_sample_intervals(
+    module: Sums, episodes: Sums, combine: Callable[..., FloatArray], settings: Resampling
+) -> Intervals:
+    """Limits that allow in turn for what the module's sample and the replayed one did not draw."""
+    own = crossed_intervals(module, replace(episodes, priors=()), combine, settings)
+    other = crossed_intervals(
+        episodes, replace(module, priors=()), lambda e, m: combine(m, e), settings
+    )
+    return replace(own, low=np.minimum(own.low, other.low), high=np.maximum(own.high, other.high))
+
+
+def whole_cluster(clusters: IntArray) -> float:
+    """The size of the average episode's cluster."""
+    return float(np.bincount(clusters)[clusters].mean())
 
 
 def checked_worst(worst: Any) -> float | None:

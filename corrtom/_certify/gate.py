@@ -9,9 +9,9 @@ from scipy import sparse
 
 from corrtom._certify.assumption import Direction, OwnEpisodes, assumption_text, overturning_cost
 from corrtom._certify.expansion import DroppedOrders, Expansion, Sets, products
-from corrtom._certify.gains import benefit_sums
+from corrtom._certify.gains import Extremes, checked_worst, two_sample_intervals, unseen_text
 from corrtom._certify.module_errors import ModuleErrors
-from corrtom._certify.replays import as_replays
+from corrtom._certify.replays import PASSIVE, as_replays
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import unreliable
@@ -28,7 +28,7 @@ from corrtom._core.wording import (
     table_text,
     with_interval,
 )
-from corrtom._intervals.resampling import Intervals, Resampling, crossed_intervals
+from corrtom._intervals.resampling import Intervals, Resampling
 from corrtom._intervals.sums import Sums, Unseen
 from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 
@@ -44,7 +44,7 @@ class Gate(Decision):
     _glance = """
         estimate conf_low conf_high verdict confidence_level n_resamples paper_rule load checked
         checked_low checked_high order lam design n_episodes n_targets own own_low own_high n_shared
-        overturning_cost
+        overturning_cost worst
     """
 
     paper_rule: bool
@@ -66,6 +66,9 @@ class Gate(Decision):
     n_shared: int
     # How many times the cost of injected errors the module's must have for acting to break even.
     overturning_cost: float
+    # NaN if it was not given.
+    worst: float
+    _mean_gain: float
 
     def _tidy(self) -> pd.DataFrame:
         return self.terms
@@ -87,7 +90,8 @@ class Gate(Decision):
 
     def _meanings(self) -> list[str]:
         if self.verdict == "act":
-            return [Conclusion("gate.act", MEANINGS["act"]), assumption_text(self.checked)]
+            unseen = unseen_text(self.worst, self.n_episodes, self.n_episodes, self._mean_gain)
+            return [Conclusion("gate.act", MEANINGS["act"]), unseen, assumption_text(self.checked)]
         if self.verdict == "defer":
             return [Conclusion("gate.defer", MEANINGS["defer"]), assumption_text(self.checked)]
         return [
@@ -138,6 +142,7 @@ def gate(
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     rng: Seed = None,
+    worst: float | None = None,
 ) -> Gate:
     """Whether to act on a module that cannot be run on the simulator's episodes; else see `certify`.
 
@@ -151,10 +156,15 @@ def gate(
         A complete table whose targets are episodes and whose readers are the beliefs, matched by
         name; or an array with a column per belief, in order. A frame with the columns target,
         reader, answer and truth may give each belief its own truth.
+    replays
+        From `inject`, `as_replays` or `read_replays`.
     lam
         The weight of measured dependence: 0 takes the errors to be independent.
     order
         1 keeps single beliefs only; 3 adds whichever triples were replayed.
+    worst
+        The lowest score that an episode could have. Without it, the verdict assumes that no
+        disaster is far worse than those in the replays.
 
     Returns
     -------
@@ -162,7 +172,8 @@ def gate(
         `estimate`, and `paper_rule`: whether it is above zero. `checked` puts the dropped orders
         back, and `own` prices each error on its own episode, where the replays have that. The
         `verdict` is "act" or "defer" only if the interval is clear of zero, those two bear it out,
-        and no imbalance of misses and false alarms could overturn it. `tidy` gives each term.
+        and no imbalance of misses and false alarms could overturn it. Answers with more than two
+        values get no verdict, since replays do not say which they played. `tidy` gives each term.
 
     References
     ----------
@@ -177,19 +188,24 @@ def gate(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     weight, played = checks.finite_number("lam", lam), as_replays(replays)
+    bound = checked_worst(worst)
+    extremes = Extremes.of(played._score, played._episode.codes, played._reference(PASSIVE), bound)
     with clock("Weighing the replays"):
         expansion = Expansion.of(played, checks.whole_number("order", order, 1, 3))
         module = ModuleErrors.checked(errors, played.beliefs)
         dropped = DroppedOrders.of(expansion, *module.distinct())
-        rates, effects = _rates(module, expansion.sets, dropped), _effects(expansion, dropped)
-        limits = crossed_intervals(
+        rates = _rates(module, expansion.sets, dropped)
+        effects = _effects(expansion, dropped, extremes.unseen(played._stakes, module.n_clusters))
+        limits = two_sample_intervals(
             rates, effects, lambda q, c: _benefits(q, c, expansion.sets, weight), settings
         )
     checked = _checked(limits, dropped, played._stakes.mean())
-    own = OwnEpisodes.of(module, expansion, dropped, settings)
+    own = OwnEpisodes.of(module, expansion, dropped, extremes, settings)
     verdict = verdict_of(limits.low[0], limits.high[0])
     direction = Direction.of(module, played.beliefs, settings.tail)
-    objection = _objection(verdict, checked, own, direction)
+    objection = module.value_objection(played._values_are_guessed) or _objection(
+        verdict, checked, own, direction
+    )
     return Gate(
         **limits.fields(),
         verdict="undecided" if objection else verdict,
@@ -209,7 +225,9 @@ def gate(
         own_high=own.high,
         n_shared=own.n_shared,
         overturning_cost=overturning_cost(checked.estimate),
+        worst=math.nan if bound is None else bound,
         **settings.fields(),
+        _mean_gain=checked.estimate * float(played._stakes.mean()),
         notes=(*module.notes, *limits.notes, *([unreliable(objection)] if objection else [])),
     )
 
@@ -224,7 +242,7 @@ def _rates(module: ModuleErrors, sets: Sets, dropped: DroppedOrders) -> Sums:
     """Half an episode with no error, and half with every error, stand for those not seen."""
     patterns, which = module.distinct()
     features = sparse.hstack([products(patterns, sets), dropped.membership], format="csr")
-    shape = module.clusters.max() + 1, len(patterns)
+    shape = module.n_clusters, len(patterns)
     # Counting each cluster's patterns first spares a row of features for every episode.
     counts = sparse.csr_array((np.ones(len(which)), (module.clusters, which)), shape)
     columns = {"n": np.bincount(module.clusters), "count": counts @ features}
@@ -232,18 +250,25 @@ def _rates(module: ModuleErrors, sets: Sets, dropped: DroppedOrders) -> Sums:
     return Sums.by_cluster(None, columns, lambda t: [t.count / t.n[:, None]], unseen)
 
 
-def _effects(expansion: Expansion, dropped: DroppedOrders) -> Sums:
-    """Each term, and then each class of dropped orders, as a share of the stake."""
+def _effects(expansion: Expansion, dropped: DroppedOrders, unseen: list[Unseen]) -> Sums:
+    """As shares of the stake: each term, each class of dropped orders, and the unseen loss."""
+    stakes = expansion.replays._stakes
     losses = np.hstack([expansion.terms, dropped.residuals])
-    return benefit_sums(None, losses, expansion.replays._stakes)
+    columns = {"stake": stakes, "loss": losses, "excess": np.zeros(len(stakes))}
+    return Sums.by_cluster(
+        None, columns, lambda t: [t.loss / t.stake[:, None], t.excess / t.stake], *unseen
+    )
 
 
 def _benefits(rates: FloatArray, effects: FloatArray, sets: Sets, lam: float) -> FloatArray:
     """The paper's estimate, the same with the dropped orders, and then each term."""
+    start, effects = 1 + effects[:, -1], effects[:, :-1]
     independent = _independent(rates, sets)
     dependence = rates[:, : len(sets)] - independent
     terms = (independent + lam * dependence) * effects[:, : len(sets)]
-    return np.column_stack([1 + terms.sum(axis=1), 1 + (rates * effects).sum(axis=1), terms])
+    return np.column_stack(
+        [start + terms.sum(axis=1), start + (rates * effects).sum(axis=1), terms]
+    )
 
 
 def _independent(rates: FloatArray, sets: Sets) -> FloatArray:

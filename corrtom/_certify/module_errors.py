@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from corrtom._certify.answers import Answers
 from corrtom._certify.replays import pattern_keys
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray, IntArray
@@ -30,11 +31,15 @@ class ModuleErrors:
     truths: Coded | None
     # A bare array's `episodes` are only its row numbers.
     is_bare: bool
-    notes: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+    # Whether some belief is seen to take more than two values.
+    has_many_values: bool = False
+    # Only if they are to be played.
+    answers: Answers | None = None
 
     @classmethod
     def checked(cls, errors: Any, beliefs: tuple[str, ...]) -> "ModuleErrors":
-        table = _as_table(errors)
+        table = _as_table(errors.errors if is_bundled(errors) else errors)
         is_bare = isinstance(errors, np.ndarray | list | tuple)
         readers = views.readers(table, "Certification")
         columns = belief_positions(readers.labels, beliefs, is_bare)[readers.codes]
@@ -46,7 +51,15 @@ class ModuleErrors:
             cells[episodes.codes, columns] = values
             return cells
 
-        truths = _truths(table)
+        truths, n_values = _truths(table), 0
+        if is_bundled(errors):
+            n_values = errors.answers.nunique().max()
+        elif views.has_labels(table):
+            labels = views.labels(table, "Certification")
+            codes = pd.DataFrame(
+                np.vstack([by_cell(x.codes) for x in (labels.answer, labels.truth)])
+            )
+            n_values = codes[codes >= 0].nunique().max()
         return cls(
             wrong=by_cell(views.errors(table) > 0),
             episodes=episodes.labels,
@@ -54,7 +67,12 @@ class ModuleErrors:
             truths=None if truths is None else Coded(by_cell(truths.codes), truths.labels),
             is_bare=is_bare,
             notes=table_notes(table),
+            has_many_values=bool(n_values > 2),
         )
+
+    @property
+    def n_clusters(self) -> int:
+        return int(self.clusters.max()) + 1
 
     @property
     def load(self) -> float:
@@ -80,6 +98,19 @@ class ModuleErrors:
             episodes=self.episodes[rows],
             clusters=pd.factorize(self.clusters[rows])[0],
             truths=None if self.truths is None else self.truths.spread(rows),
+            answers=self.answers and self.answers.take(rows),
+        )
+
+    def value_objection(self, values_are_guessed: bool) -> str | None:
+        """Why the simulator's wrong values are known not to speak for the module's."""
+        if self.answers or self.is_bare or not (self.has_many_values or values_are_guessed):
+            return None
+        return (
+            "These beliefs can be wrong in several ways, and the simulator's way was played, not "
+            "the module's. That can change the benefit's sign, so there is no verdict. Give certify "
+            "the module's answers: returns='answers', or a bundled module whole. If the simulator "
+            "does err as the module does, give only the errors, without answers; a bundled "
+            "simulator is told so by its error_kind."
         )
 
     def distinct(self) -> tuple[BoolArray, IntArray]:
@@ -88,6 +119,11 @@ class ModuleErrors:
         rows = np.vstack([np.zeros(count, bool), np.ones(count, bool), self.wrong])
         _, first, inverse = np.unique(pattern_keys(rows), return_index=True, return_inverse=True)
         return rows[first], inverse[2:]
+
+
+def is_bundled(output: Any) -> bool:
+    """Whether this is the `ModuleOutput` of a bundled simulator."""
+    return isinstance(getattr(output, "errors", None), ErrorTable)
 
 
 def belief_positions(readers: Any, beliefs: tuple[str, ...], is_bare: bool = False) -> IntArray:

@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from corrtom._certify.answers import ERRORS_ONLY, guesses_values
 from corrtom._certify.assumption import Direction, assumption_text, overturning_cost
-from corrtom._certify.gains import Gains
+from corrtom._certify.gains import Extremes, Gains, checked_worst, two_sample_intervals, unseen_text
 from corrtom._certify.module_errors import ModuleErrors
+from corrtom._certify.modules import module_output
 from corrtom._certify.simulator import (
     Runner,
     Simulator,
-    beliefs_of,
     check_n_plays,
     episode_numbers,
 )
@@ -19,7 +20,7 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import FloatArray, IntArray, Seed
 from corrtom._core.wording import counted, facts_text, listing, number, paragraph
-from corrtom._intervals.resampling import Intervals, Resampling, crossed_intervals, intervals
+from corrtom._intervals.resampling import Intervals, Resampling, intervals
 from corrtom._intervals.sums import Sums, Unseen
 from corrtom._intervals.verdicts import MEANINGS, Decision, verdict_of
 
@@ -32,7 +33,7 @@ class ReplayGate(Decision):
 
     _glance = """
         estimate conf_low conf_high verdict confidence_level n_resamples load paired n_episodes
-        n_targets overturning_cost
+        n_targets overturning_cost worst returns
     """
 
     load: float
@@ -41,11 +42,18 @@ class ReplayGate(Decision):
     n_targets: int
     # As in `Gate`; NaN if paired.
     overturning_cost: float
+    # As in `Certification`.
+    worst: float
+    returns: str
+    _n_clusters: int
+    _mean_gain: float
 
     def _meanings(self) -> list[str]:
-        assumed = [] if self.paired else [assumption_text(self.estimate)]
+        unpaired = [assumption_text(self.estimate)]
+        assumed = [ERRORS_ONLY] * (self.returns == "errors") if self.paired else unpaired
         if self.verdict == "act":
-            return [Conclusion("replay_gate.act", MEANINGS["act"]), *assumed]
+            unseen = unseen_text(self.worst, self.n_episodes, self._n_clusters, self._mean_gain)
+            return [Conclusion("replay_gate.act", MEANINGS["act"]), unseen, *assumed]
         if self.verdict == "defer":
             return [Conclusion("replay_gate.defer", MEANINGS["defer"]), *assumed]
         return [MEANINGS["undecided"]]
@@ -57,7 +65,7 @@ class ReplayGate(Decision):
             "replayed": where,
         }
         meaning = paragraph(" ".join(self._meanings()))
-        return ["Replay of a module's own errors", facts_text(facts), meaning]
+        return [f"Replay of a module's own {self.returns}", facts_text(facts), meaning]
 
 
 def replay_gate(
@@ -70,6 +78,7 @@ def replay_gate(
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     rng: Seed = None,
+    worst: float | None = None,
 ) -> ReplayGate:
     """A module's benefit from playing its own patterns of error, so that no order is dropped.
 
@@ -83,7 +92,11 @@ def replay_gate(
     paired
         Play each row on its own episode, which assumes no such thing. A table's targets are its
         episodes, and a list of `episodes` picks among them. For an array, or a table whose targets
-        are only row numbers, `episodes` lists each row's episode.
+        are only row numbers, `episodes` lists each row's episode. Given a bundled module's whole
+        output, it plays the module's own answers.
+    worst
+        The lowest score that an episode could have. Without it, the verdict assumes that no
+        disaster is far worse than those in the plays.
 
     Returns
     -------
@@ -92,16 +105,16 @@ def replay_gate(
         if the table's truths show an imbalance of misses and false alarms that could overturn it.
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
-    module = ModuleErrors.checked(errors, beliefs_of(simulator))
-    notes = module.notes
+    module = module_output(errors, simulator, None if paired else "errors")
+    notes, bound = module.notes, checked_worst(worst)
     if paired:
         notes += _pairing_notes(module, episodes)
         module, episodes = _paired(module, episodes)
-    runner = Runner.checked(simulator, episodes, n_jobs)
-    limits = (_own if paired else _crossed)(module, runner, settings)
-    low, high = limits.low[0], limits.high[0]
-    objection = None
-    if not paired:
+    runner = Runner.checked(simulator, episodes, n_jobs, module.answers)
+    limits = (_own if paired else _crossed)(module, runner, bound, settings)
+    estimate, low, high = limits.fields().values()
+    objection = module.value_objection(guesses_values(simulator))
+    if not paired and not objection:
         objection = Direction.of(module, runner.beliefs, settings.tail).objection(low, high)
     return ReplayGate(
         **limits.fields(),
@@ -110,7 +123,11 @@ def replay_gate(
         paired=bool(paired),
         n_episodes=len(runner.episodes),
         n_targets=len(module.wrong),
-        overturning_cost=math.nan if paired else overturning_cost(float(limits.estimate[0])),
+        overturning_cost=math.nan if paired else overturning_cost(estimate),
+        worst=math.nan if bound is None else bound,
+        returns="answers" if module.answers else "errors",
+        _n_clusters=module.n_clusters if paired else len(runner.episodes),
+        _mean_gain=estimate * float(runner.stakes.mean()),
         **settings.fields(),
         notes=(*notes, *limits.notes, *([unreliable(objection)] if objection else [])),
     )
@@ -162,44 +179,66 @@ def _paired(module: ModuleErrors, episodes: Any) -> tuple[ModuleErrors, IntArray
     return module.take(rows), listed
 
 
-def _own(module: ModuleErrors, runner: Runner, settings: Resampling) -> Intervals:
-    gains = runner.play(np.arange(len(module.wrong)), module.wrong) - runner.passive
-    sums = Gains(gains, runner.stakes, module.clusters).sums(runner.lowest_gain())
-    return intervals(sums, settings)
+def _own(
+    module: ModuleErrors, runner: Runner, worst: float | None, settings: Resampling
+) -> Intervals:
+    positions = np.arange(len(module.wrong))
+    scores = runner.play(positions, module.wrong)
+    extremes = _extremes(runner, positions, scores, runner.all_wrong(), worst)
+    gains = Gains(scores - runner.passive, runner.stakes, module.clusters)
+    return intervals(gains.sums(extremes.lowest, is_bound=extremes.is_bound), settings)
 
 
-def _crossed(module: ModuleErrors, runner: Runner, settings: Resampling) -> Intervals:
+def _crossed(
+    module: ModuleErrors, runner: Runner, worst: float | None, settings: Resampling
+) -> Intervals:
     """Rows and episodes are both samples, and each play has one of each."""
-    all_wrong = runner.all_wrong()
+    all_wrong, stakes = runner.all_wrong(), runner.stakes
     worst_loss = np.mean(all_wrong - runner.informed[: len(all_wrong)])
-    position, losses = _crossed_plays(module, runner, settings.rng)
-    mean, stakes = losses.mean(), runner.stakes
-    unseen = Unseen(module.design_effect, loss=[0, worst_loss])
-    by_row = {"loss": losses.mean(axis=1)}
-    by_episode = {"influence": _influence(position, losses, stakes), "stake": stakes}
+    position, scores = _crossed_plays(module, runner, settings.rng)
+    losses = (scores - runner.informed[position]).reshape(len(module.wrong), -1)
+    mean, extremes = losses.mean(), _extremes(runner, position, scores, all_wrong, worst)
+    by_row = Sums.by_cluster(
+        module.clusters,
+        {"loss": losses.mean(axis=1)},
+        lambda t: [t.loss / t.n],
+        Unseen(module.design_effect, loss=[0, worst_loss]),
+    )
+    by_episode = Sums.by_cluster(
+        None,
+        {"excess": _influence(position, losses, stakes), "stake": stakes},
+        lambda t: [t.excess / t.n, t.stake / t.n],
+        *extremes.unseen(stakes, module.n_clusters, mean),
+    )
 
     def benefit(loss: FloatArray, episodes: FloatArray) -> FloatArray:
         influence, stake = episodes[:, :1], episodes[:, 1:]
         return 1 + mean / stakes.mean() + (loss - mean + influence) / stake
 
-    return crossed_intervals(
-        Sums.by_cluster(module.clusters, by_row, lambda t: [t.loss / t.n], unseen),
-        Sums.by_cluster(None, by_episode, lambda t: [t.influence / t.n, t.stake / t.n]),
-        benefit,
-        settings,
-    )
+    return two_sample_intervals(by_row, by_episode, benefit, settings)
+
+
+def _extremes(
+    runner: Runner,
+    positions: IntArray,
+    scores: FloatArray,
+    all_wrong: FloatArray,
+    worst: float | None,
+) -> Extremes:
+    """Over these plays, the informed ones, and those with every belief wrong."""
+    positions = np.r_[positions, : len(runner.informed), : len(all_wrong)]
+    return Extremes.of(np.r_[scores, runner.informed, all_wrong], positions, runner.passive, worst)
 
 
 def _crossed_plays(
     module: ModuleErrors, runner: Runner, rng: np.random.Generator
 ) -> tuple[IntArray, FloatArray]:
-    """Each play's episode; and by row and round, its score less that episode's informed score."""
+    """Each play's episode and score. Every row is played as often, and its plays come together."""
     n_rows, n_episodes = len(module.wrong), len(runner.episodes)
     rounds = math.ceil(_PLAYS_PER_EPISODE * n_episodes / n_rows)
     check_n_plays(rounds * n_rows)
     position = rng.permutation(np.resize(rng.permutation(n_episodes), rounds * n_rows))
-    scores = runner.play(position, np.repeat(module.wrong, rounds, axis=0))
-    return position, (scores - runner.informed[position]).reshape(n_rows, rounds)
+    return position, runner.play(position, np.repeat(module.wrong, rounds, axis=0))
 
 
 def _influence(position: IntArray, losses: FloatArray, stakes: FloatArray) -> FloatArray:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from corrtom._certify.answers import guesses_values
 from corrtom._certify.designs import MAX_FULL_BELIEFS, ROLES, Plan
 from corrtom._certify.simulator import (
     RESERVED,
@@ -48,6 +49,8 @@ class Replays:
     _role: IntArray
     _wrong: BoolArray
     _score: FloatArray
+    # Known only to `inject`: see `guesses_values`.
+    _values_are_guessed: bool = False
 
     @property
     def n_episodes(self) -> int:
@@ -78,6 +81,13 @@ class Replays:
     @cached_property
     def _key(self) -> Any:
         return pattern_keys(self._wrong)
+
+    def _losses_of(self, positions: IntArray, wrong: BoolArray) -> FloatArray:
+        """Where the episode at a position was played with that very pattern; NaN elsewhere."""
+        keys = pattern_keys(wrong)
+        rows = (self._role != PASSIVE) & np.isin(self._key, keys)
+        losses = pd.Series(self._loss[rows]).groupby([self._episode.codes[rows], self._key[rows]])
+        return losses.mean().reindex(pd.MultiIndex.from_arrays([positions, keys])).to_numpy()
 
     def _reference(self, role: int) -> FloatArray:
         rows = self._role == role
@@ -139,7 +149,9 @@ def inject(
     scores = runner.play(plan.positions, plan.wrong)
     scores[plan.roles == PASSIVE] = runner.passive
     episode = Coded(plan.positions, pd.Index(plan.episodes))
-    return Replays(plan.beliefs, design, episode, plan.roles, plan.wrong, scores)
+    return Replays(
+        plan.beliefs, design, episode, plan.roles, plan.wrong, scores, guesses_values(simulator)
+    )
 
 
 @clocked("Checking the replays")

@@ -1,5 +1,6 @@
 """What corrtom asks of a simulator, and running one with its promises checked."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +10,7 @@ from typing import Any, Protocol, runtime_checkable
 import numpy as np
 import pandas as pd
 
+from corrtom._certify.answers import Answers, can_deploy
 from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.progress import progress
@@ -33,6 +35,10 @@ class Simulator(Protocol):
 
     An episode's number must fix all of its chance, so that two plays of it differ only by the
     beliefs. Higher scores are better.
+
+    To be played with a module's own answers, it needs `truth(episodes)`, the true answers with a
+    row per episode and a column per belief, and `deploy(episodes, answers)`, the scores of acting
+    on such answers. It then needs no `play`.
     """
 
     @property
@@ -56,27 +62,34 @@ class Runner:
     passive: FloatArray
     informed: FloatArray
     n_jobs: int | None
+    # If a module's answers are known, they are deployed; else the simulator picks wrong values.
+    answers: Answers | None = None
 
     @classmethod
-    def empty(cls, simulator: Any, n_jobs: int | None) -> "Runner":
-        beliefs = beliefs_of(simulator)
+    def empty(cls, simulator: Any, n_jobs: int | None, *, deploys: bool = False) -> "Runner":
+        beliefs = beliefs_of(simulator, deploys=deploys)
         if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
             raise InputError(f"n_jobs must be None, a count, or -1 for all cores; got {n_jobs!r}.")
         return cls(simulator, beliefs, np.empty(0, np.int64), np.empty(0), np.empty(0), n_jobs)
 
     @classmethod
-    def checked(cls, simulator: Any, episodes: Any, n_jobs: int | None) -> "Runner":
-        runner = cls.empty(simulator, n_jobs).extended(episode_numbers(episodes))
+    def checked(
+        cls, simulator: Any, episodes: Any, n_jobs: int | None, answers: Answers | None = None
+    ) -> "Runner":
+        empty = cls.empty(simulator, n_jobs, deploys=answers is not None)
+        runner = empty.extended(episode_numbers(episodes), answers)
         check_informed_is_better(runner.stakes)
         return runner
 
-    def extended(self, episodes: IntArray) -> "Runner":
-        no_errors = np.zeros((len(episodes), len(self.beliefs)), bool)
-        passive = _scores(self.simulator, episodes, None, self.n_jobs)
-        informed = _scores(self.simulator, episodes, no_errors, self.n_jobs)
+    def extended(self, episodes: IntArray, answers: Answers | None = None) -> "Runner":
+        if self.answers and answers:
+            answers = self.answers.joined(answers)
+        runner = replace(self, episodes=np.append(self.episodes, episodes), answers=answers)
+        passive = _scores(self.simulator, "passive", self.n_jobs, episodes)
+        positions = np.arange(len(self.episodes), len(runner.episodes))
+        informed = runner._acted(positions, np.zeros((len(episodes), len(self.beliefs)), bool))
         return replace(
-            self,
-            episodes=np.append(self.episodes, episodes),
+            runner,
             passive=np.append(self.passive, passive),
             informed=np.append(self.informed, informed),
         )
@@ -89,9 +102,15 @@ class Runner:
         """Scores of the episodes at these positions. A row with no error needs no new play."""
         scores, erring = self.informed[positions], np.flatnonzero(wrong.any(axis=1))
         if erring.size:
-            episodes = self.episodes[positions[erring]]
-            scores[erring] = _scores(self.simulator, episodes, wrong[erring], self.n_jobs)
+            scores[erring] = self._acted(positions[erring], wrong[erring])
         return scores
+
+    def _acted(self, positions: IntArray, wrong: BoolArray) -> FloatArray:
+        episodes = self.episodes[positions]
+        if self.answers is None:
+            return _scores(self.simulator, "play", self.n_jobs, episodes, wrong)
+        believed = self.answers.believed(positions, wrong)
+        return _scores(self.simulator, "deploy", self.n_jobs, episodes, believed)
 
     def all_wrong(self) -> FloatArray:
         """Scores of the first episodes with every belief wrong."""
@@ -104,11 +123,18 @@ class Runner:
         return float(np.min(scores - self.passive[: len(scores)]))
 
 
-def beliefs_of(simulator: Any) -> tuple[str, ...]:
-    if lacking := [name for name in ("beliefs", "play", "passive") if not hasattr(simulator, name)]:
+def beliefs_of(simulator: Any, *, deploys: bool = False) -> tuple[str, ...]:
+    acting = (
+        ["truth(episodes)", "deploy(episodes, answers)"] if deploys else ["play(episodes, wrong)"]
+    )
+    names = ["beliefs", *(call.partition("(")[0] for call in acting), "passive"]
+    if lacking := [name for name in names if not hasattr(simulator, name)]:
+        hint = " To play a module's answers, use certify with returns='answers'."
         raise InputError(
-            f"A simulator needs beliefs, play(episodes, wrong) and passive(episodes); this "
+            f"A simulator needs beliefs, {', '.join(acting)} and passive(episodes); this "
             f"{type(simulator).__name__} lacks {listing(lacking)}."
+            + hint
+            * (can_deploy(simulator) and lacking == ["play"])
         )
     if isinstance(simulator, type):
         raise InputError(f"Pass a simulator, such as {simulator.__name__}(), and not its class.")
@@ -147,23 +173,31 @@ def check_n_plays(count: int) -> None:
         )
 
 
-def is_clearly_positive(values: FloatArray) -> bool:
-    return bool(values.mean() > _margin(values))
+def is_clearly_positive(values: FloatArray, less: FloatArray | None = None) -> bool:
+    """Their mean, less that of an independent sample if one is given."""
+    mean, margin = mean_and_margin(values, less)
+    return mean > margin
 
 
-def check_informed_is_better(stakes: FloatArray) -> None:
+def check_informed_is_better(stakes: FloatArray, less: FloatArray | None = None) -> None:
     """Benefit is a share of the informed policy's gain, so that gain must be clear."""
-    if not is_clearly_positive(stakes):
+    if not is_clearly_positive(stakes, less):
+        mean, margin = map(number, mean_and_margin(stakes, less))
         raise InputError(
-            f"The informed policy is not clearly better than the passive one: it gains "
-            f"{number(stakes.mean())}, give or take {number(_margin(stakes))}, so benefit has no "
-            "scale. Check that higher scores are better, or play more episodes."
+            f"The informed policy is not clearly better than the passive one: it gains {mean}, give "
+            f"or take {margin}, so benefit has no scale. Check that higher scores are better, or "
+            "play more episodes."
         )
 
 
 def n_calls(n_rows: int) -> int:
     """The scores that the simulator is asked for: these rows, and a few of them again."""
     return int(n_rows + min(n_rows, _REPEATED_ROWS))
+
+
+def mean_and_margin(values: FloatArray, less: FloatArray | None = None) -> tuple[float, float]:
+    less = np.zeros(1) if less is None else less
+    return float(values.mean() - less.mean()), math.hypot(_margin(values), _margin(less))
 
 
 def _margin(values: FloatArray) -> float:
@@ -173,36 +207,37 @@ def _margin(values: FloatArray) -> float:
     return float(student_quantile(count, 0.025) * values.std(ddof=1) / count**0.5)
 
 
-def _scores(simulator: Any, episodes: IntArray, wrong: Any, n_jobs: int | None) -> FloatArray:
-    from joblib import Parallel, delayed
+def _scores(
+    simulator: Any, method: str, n_jobs: int | None, episodes: IntArray, *beliefs: Any
+) -> FloatArray:
+    from joblib.parallel import Parallel, delayed, get_active_backend
 
     def task(rows: Any) -> Any:
         # Dask would send each argument to a worker on its own, and then move them to the task.
-        own = None if wrong is None else wrong[rows]
-        return delayed(partial(_called, simulator, episodes[rows], own))()
+        arguments = [values[rows] for values in (episodes, *beliefs)]
+        return delayed(partial(_called, simulator, method, *arguments))()
 
     size = min(_MOST_CHUNK_ROWS, max(256, -(-len(episodes) // _FEWEST_CHUNKS)))
     chunks = [slice(start, start + size) for start in range(0, len(episodes), size)]
     # A few rows again, in another order and company, show chance that the episode does not fix.
     again = np.unique(np.linspace(0, len(episodes) - 1, _REPEATED_ROWS).astype(int))[::-1]
-    played = Parallel(n_jobs, return_as="generator")(map(task, [*chunks, again]))
+    form = "generator" if get_active_backend()[0].supports_return_generator else "list"
+    played = Parallel(n_jobs, return_as=form)(map(task, [*chunks, again]))
     *parts, repeats = progress(played, "playing", len(chunks) + 1)
     scores = np.concatenate(parts)
     tolerance = 1e-6 * np.abs(scores).mean()
     if (differs := np.flatnonzero(np.abs(scores[again] - repeats) > tolerance)).size:
         row = again[differs[0]]
         raise InputError(
-            f"The simulator is not repeatable: {'passive' if wrong is None else 'play'} scored "
+            f"The simulator is not repeatable: {method} scored "
             f"episode {episodes[row]} as {scores[row]:g} and then {repeats[differs[0]]:g}. Seed each "
             "episode's chance from its own number, as numpy.random.default_rng(episode) does."
         )
     return scores
 
 
-def _called(simulator: Any, episodes: IntArray, wrong: Any) -> FloatArray:
-    name = "passive" if wrong is None else "play"
-    arguments = [episodes.copy()] if wrong is None else [episodes.copy(), wrong.copy()]
-    returned = getattr(simulator, name)(*arguments)
+def _called(simulator: Any, name: str, episodes: IntArray, *beliefs: Any) -> FloatArray:
+    returned = getattr(simulator, name)(*map(np.copy, (episodes, *beliefs)))
     try:
         scores = np.array(returned, dtype=float)
     except (TypeError, ValueError):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from corrtom._certify.answers import guesses_values
 from corrtom._certify.gains import Gains, benefit_sums, check_worst_is_lowest
 from corrtom._certify.modules import Module
 from corrtom._certify.simulator import Runner, n_calls
@@ -29,6 +30,8 @@ class Trial:
     # Over the passive policy: the lowest that `worst` allows, or else the lowest in any play.
     lowest_gain: float = 0.0
     n_plays: int = 0
+    # Why the wrong values played may not be the module's.
+    objection: str | None = None
 
     @classmethod
     def empty(cls, runner: Runner, worst: float | None) -> "Trial":
@@ -38,8 +41,11 @@ class Trial:
     def extended(self, module: Module, stop: int) -> "Trial":
         """With the module's episodes up to this one played passively, informed, and as it errs."""
         start = len(self.scores)
-        wrong = module.errors_on(slice(start, stop))
-        runner = self.runner.extended(module.episodes[start:stop])
+        output = module.output_on(slice(start, stop))
+        wrong, runner = (
+            output.wrong,
+            self.runner.extended(module.episodes[start:stop], output.answers),
+        )
         references = {"the passive policy": runner.passive, "the informed policy": runner.informed}
         check_worst_is_lowest(self.worst, references)
         trial = replace(self, runner=runner, n_plays=self.n_plays + 2 * n_calls(len(wrong)))
@@ -52,6 +58,7 @@ class Trial:
         return replace(
             trial,
             clusters=module.clusters[:stop],
+            objection=output.value_objection(guesses_values(runner.simulator)),
             wrong=np.vstack([self.wrong, wrong]),
             scores=np.append(self.scores, scores),
         )

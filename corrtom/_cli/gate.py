@@ -20,6 +20,11 @@ def add_to(commands: Any) -> None:
     parser.add_argument("replays", nargs="?", help="the table of replays; an example has its own")
     parser.add_argument("--lam", type=float, help="the weight of measured dependence (default: 1)")
     parser.add_argument("--order", type=int, help="1, 2 or 3 (default: 2)")
+    parser.add_argument(
+        "--worst", type=float, metavar="SCORE", help="the lowest score that an episode could have"
+    )
+    # --w stays short for --wrong.
+    parser.add_argument("--w", dest="wrong", help=argparse.SUPPRESS)
     options.add_output_flags(parser)
     options.add_table_flags(parser)
     parser.set_defaults(run=run)
@@ -35,5 +40,8 @@ def run(arguments: argparse.Namespace) -> Gate:
         replays = read_replays(source)
     errors = options.load_table([arguments.errors], arguments)
     return gate(
-        errors, replays, **options.given(arguments, "lam", "order"), **options.resampling(arguments)
+        errors,
+        replays,
+        **options.given(arguments, "lam", "order", "worst"),
+        **options.resampling(arguments),
     )

@@ -31,7 +31,10 @@ _FLAGS: dict[str, tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]] =
     "foraging": (
         {
             "harm": _HARM,
-            "error_kind": {"choices": ("uniform", "under", "over"), "default": "under"},
+            "error_kind": {
+                "choices": ("uniform", "under", "over"),
+                "help": "default: the module's",
+            },
         },
         {"steps": {"type": int, "help": "passive steps that the module watches (default: 10)"}},
     ),

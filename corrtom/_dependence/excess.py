@@ -81,6 +81,9 @@ class ExcessTest(Result):
         who, names = "pairs of readers", ["reader", "reader_b"]
         if term_noun(self) == "model":
             who, names = f"{self.n} samples of one model", ["model"]
+        rows = rows.assign(
+            p_adjusted=rows.p_adjusted.astype(object).where(rows.tested, "not tested")
+        )
         shown = rows[[*names, "estimate", "null_low", "null_high", "p_adjusted"]].head(_SHOWN_TERMS)
         meaning = (
             "The estimate is joint failure over what the targets' difficulty and the readers' "
@@ -128,7 +131,7 @@ def excess_test(
     Parameters
     ----------
     errors
-        An ErrorTable, or anything that `as_errors` takes.
+        An ErrorTable, or anything that `as_errors` takes. Counts by model serve as its samples do.
     n
         The size of a model's team.
     null
@@ -144,7 +147,8 @@ def excess_test(
         `p_value` is for any excess at all. `tidy` has a row per model or pair: the ratio
         (`estimate`), the null's range, a one-sided `p_unadjusted` (also `p_value`), and
         `p_adjusted`. The last allows for testing every row, and for the other rows' excess; with
-        two models or under five readers, only the strongest row can be tested. A pair is in
+        two models or under five readers, only the strongest row can be tested, and the last model
+        left never is. There `tested` is false, and `p_adjusted` is 1. A pair is in
         `reader` and `reader_b`, and also in `model` and `model_b`.
 
     References
@@ -172,6 +176,7 @@ def excess_test(
     p_value = float(rows.p_adjusted.min()) if len(sizes) > 1 else math.nan
     if p_value <= 1 - settings.confidence_level:
         rows = rows.assign(p_adjusted=method.attributed(tested))
+    rows = rows.assign(p_adjusted=rows.p_adjusted.fillna(1.0), tested=rows.p_adjusted.notna())
     notes = (*tested.null.notes, *tested.terms.answers.unpaired_notes())
     untested = [model for model in table.models if model not in rows.model.tolist()]
     if untested and not tested.terms.are_pairs:

@@ -58,10 +58,13 @@ class Method:
         return Tested(table, terms, null, _rows(terms, null, self.settings))
 
     def attributed(self, tested: Tested) -> FloatArray:
-        """Adjusted p-values for when some row has an excess, which distorts the null of all."""
+        """Adjusted p-values for when some row has an excess, which distorts the null of all.
+
+        They are NaN for the rows that nothing is left to test against.
+        """
         adjusted, terms = tested.rows.p_adjusted.to_numpy(), tested.terms
         if not tested.can_attribute:
-            return np.where(np.arange(len(adjusted)) == tested.strongest, adjusted, 1.0)
+            return np.where(np.arange(len(adjusted)) == tested.strongest, adjusted, np.nan)
         own = own_excess_p_values(terms, self.settings.rng)
         if terms.are_pairs:
             return np.clip(len(own) * own, adjusted, 1)
@@ -72,7 +75,7 @@ class Method:
     def _stepped_down(self, tested: Tested) -> list[float]:
         """Takes out the strongest model and tests the rest afresh, until none stands out."""
         models = tested.rows.model.tolist()
-        found = dict.fromkeys(models, 1.0)
+        found = dict.fromkeys(models, np.nan)
         floor = 0.0
         while True:
             adjusted = np.maximum(tested.rows.p_adjusted.to_numpy(), floor)

@@ -37,10 +37,10 @@ class Terms:
 
     @classmethod
     def of(cls, table: ErrorTable, n: int, rng: np.random.Generator) -> "Terms":
-        given = Answers.of_sources(table, "excess_test")
+        given = _by_source(table)
         answers, targets, sources = given.in_hash_order(views.targets(table).labels)
         clusters, has_copies = views.clusters(table).spread(targets), views.has_copies(table)
-        if has_copies and views.has_samples(table):
+        if has_copies and not views.has_named_readers(table):
             answers, source_of_reader = answers.as_readers(rng)
             sources = sources[source_of_reader]
         answers.need_at_most("excess_test", MAX_READERS)
@@ -109,6 +109,20 @@ class Terms:
     def _team_sizes(self) -> tuple[Any, FloatArray]:
         sizes = self._counts_by_team(self.asked)
         return sizes, special.comb(np.arange(sizes.max() + 1), self.n)
+
+
+def _by_source(table: ErrorTable) -> Answers:
+    """Counts by model say all that a model's samples do."""
+    if not views.is_counts(table) or views.models(table) is None:
+        return Answers.of_sources(table, "excess_test")
+    cells = views.model_cells(table)
+    # Checked here, since a huge count would be written out as readers.
+    if (n_samples := pd.Series(cells.total).groupby(cells.source.codes).max().sum()) > MAX_READERS:
+        raise UnsupportedTable(
+            f"excess_test takes up to {MAX_READERS} readers, and these counts are of {n_samples:,} "
+            "samples. Test fewer models at a time."
+        )
+    return Answers.of(*cells)
 
 
 def _model_of_source(table: ErrorTable) -> Coded:

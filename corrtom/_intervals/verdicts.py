@@ -30,3 +30,10 @@ class Decision(Result):
 
 def verdict_of(low: float, high: float) -> str:
     return "act" if low > 0 else "defer" if high < 0 else "undecided"
+
+
+def margin_verdict(low: float, high: float, margin: float) -> str:
+    """From the limits of an advantage. To be worse is to be behind by more than the margin."""
+    if low > -margin:
+        return "better" if low > 0 else "no worse"
+    return "worse" if high < -margin else "undecided"

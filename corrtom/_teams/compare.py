@@ -1,4 +1,4 @@
-"""The difference of one statistic between two tables, paired on their targets."""
+"""The difference of one statistic between two tables, paired on their targets or independent."""
 
 import inspect
 import math
@@ -10,30 +10,34 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, undefined, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, FloatArray, Seed
 from corrtom._core.wording import (
+    Show,
     counted,
+    estimate_text,
     facts_text,
-    interval,
     listing,
     number,
     paragraph,
     percent,
     sample_text,
 )
-from corrtom._intervals.resampling import Resampling, design_effect, intervals
+from corrtom._intervals.resampling import Resampling, design_effect, effective_clusters, intervals
 from corrtom._intervals.sums import Sums
+from corrtom._intervals.verdicts import margin_verdict
 from corrtom._labelling.notes import table_notes
+from corrtom._readers.accuracy import accuracy
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.n_eff import joint_failure, n_eff
 from corrtom._teams.team_sums import JOINT, N_EFF, Teams
 
-_STATISTICS: dict[Callable[..., Any], int] = {n_eff: N_EFF, joint_failure: JOINT}
+_STATISTICS: dict[Callable[..., Any], int] = {n_eff: N_EFF, joint_failure: JOINT, accuracy: JOINT}
 _TEAM_OPTIONS = ("n", "fails", "team", "baseline")
 
 
@@ -42,7 +46,7 @@ class Comparison(Result):
 
     _glance = """
         estimate conf_low conf_high estimate_a estimate_b term n_targets n_clusters n_dropped
-        n_dropped_targets method confidence_level n_resamples
+        n_dropped_targets method confidence_level n_resamples margin verdict paired
     """
 
     estimate: float
@@ -58,30 +62,44 @@ class Comparison(Result):
     method: str
     confidence_level: float
     n_resamples: int
+    margin: float
+    # Of a, against b: "better", "no worse", "worse" or "undecided".
+    verdict: str
+    paired: bool
     _standard_error: float
-    _has_same_targets: bool
+    # Whether paired tables share only clusters, so that a difference may lie in their targets.
+    _is_confounded: bool
+
+    @property
+    def _show(self) -> Show:
+        return number if self.term == "n_eff" else percent
 
     def _meaning(self) -> str:
+        if self.verdict == "no worse":
+            text = f"Table a is as good as b in {self.term}, to within {self._show(self.margin)}."
+            return Conclusion("compare.no_worse", text)
         if not (self.conf_low > 0 or self.conf_high < 0):
             return f"These data do not show which table has the higher {self.term}."
         higher = f"Table {'a' if self.conf_low > 0 else 'b'} has the higher {self.term}"
-        if not self._has_same_targets:
+        if self._is_confounded:
             return f"{higher}, but on other targets: that may be the whole reason."
         return Conclusion("compare.higher", f"{higher}.")
 
     def _text(self) -> list[str]:
-        show = percent if self.term == "joint_failure" else number
-        limits = interval(self.conf_low, self.conf_high, self.confidence_level, show)
         facts = {
-            "a": show(self.estimate_a),
-            "b": show(self.estimate_b),
-            "a - b": f"{show(self.estimate)} ({limits})",
+            "a": self._show(self.estimate_a),
+            "b": self._show(self.estimate_b),
+            "a - b": estimate_text(self, self._show),
         }
-        if self._has_same_targets:
-            facts["shared targets"] = sample_text(self.n_targets, self.n_clusters)
-        else:
+        if self.margin:
+            facts["verdict on a"] = f"{self.verdict}, at a margin of {self._show(self.margin)}"
+        if self._is_confounded:
             facts["paired on"] = counted(self.n_clusters, "shared cluster")
-        return [f"Paired comparison of {self.term}", facts_text(facts), paragraph(self._meaning())]
+        else:
+            name = "shared targets" if self.paired else "targets in all"
+            facts[name] = sample_text(self.n_targets, self.n_clusters)
+        title = f"{'Paired' if self.paired else 'Unpaired'} comparison of {self.term}"
+        return [title, facts_text(facts), paragraph(self._meaning())]
 
 
 def compare(
@@ -94,6 +112,8 @@ def compare(
     n_resamples: int = 2000,
     confidence_level: float = 0.95,
     rng: Seed = None,
+    margin: float = 0.0,
+    paired: bool = True,
     **options: Any,
 ) -> Comparison:
     """`statistic` of table a less that of table b, on the targets that both can score.
@@ -103,16 +123,25 @@ def compare(
 
     Parameters
     ----------
+    errors_a, errors_b
+        ErrorTables, or anything that `as_errors` takes. Their labelled targets are compared.
     statistic, options
-        `n_eff` or `joint_failure`, and its arguments.
+        `n_eff` or `joint_failure`, and its arguments; or `accuracy`, of all readers together.
     options_b
         Overrides them for table b, to set one kind of team against another.
+    margin
+        How far a may be behind b and still be "no worse", in the statistic's units: 0.02 is two
+        points of accuracy. A higher `accuracy` or `n_eff` is better, and a lower `joint_failure`.
+    paired
+        False for two independent experiments, each with its own sample of targets. Labels are then
+        not matched, and `n_targets` and `n_clusters` count both tables'.
 
     Returns
     -------
     Comparison
         `estimate` is `estimate_a` less `estimate_b`. `n_dropped` counts the clusters, and
         `n_dropped_targets` the targets, that one table could score and that were left out.
+        `verdict` is "better", "no worse", "worse" (by more than the margin) or "undecided".
 
     Examples
     --------
@@ -126,45 +155,61 @@ def compare(
     settings = Resampling.checked(n_resamples, confidence_level, rng, method)
     if not callable(statistic) or statistic not in _STATISTICS:
         raise InputError(
-            "statistic must be ct.n_eff or ct.joint_failure. For any other difference, write it "
-            "as a function of one frame and use cluster_bootstrap."
+            "statistic must be ct.n_eff, ct.joint_failure or ct.accuracy. For any other difference, "
+            "write it as a function of one frame and use cluster_bootstrap."
         )
+    allowed = checks.finite_number("margin", margin, 0, math.inf if statistic is n_eff else 1)
     tables = as_errors(errors_a), as_errors(errors_b)
-    _check_same_clusters(*tables)
     chosen = [_with_defaults(statistic, o) for o in (options, {**options, **(options_b or {})})]
-    teams = _teams(tables[0], chosen[0]), _teams(tables[1], chosen[1])
-    has_same_targets = bool(_targets(teams[0]).isin(_targets(teams[1])).any())
-    a, b = _on_common_ground(*teams, _targets if has_same_targets else _clusters)
-    size = _paired_design_effect(a, b) if has_same_targets else None
+    teams = a, b = _teams(tables[0], chosen[0]), _teams(tables[1], chosen[1])
+    is_confounded, size = False, None
+    if paired:
+        _check_same_clusters(*tables)
+        is_confounded = not _targets(a).isin(_targets(b)).any()
+        a, b = _on_common_ground(a, b, _clusters if is_confounded else _targets)
+        size = None if is_confounded else _paired_design_effect(a, b)
     side_a, side_b = (
-        _side(team, option["baseline"], a.clusters.labels, size).only(_STATISTICS[statistic])
+        _side(team, statistic, option["baseline"], size)
         for team, option in zip((a, b), chosen, strict=True)
     )
-    limits = intervals(_difference(side_a, side_b), settings)
     value_a, value_b = float(side_a.estimates()[0]), float(side_b.estimates()[0])
+    if paired:
+        totals_b = side_b.totals[b.clusters.labels.get_indexer(a.clusters.labels)]
+        limits = intervals(_difference(side_a, replace(side_b, totals=totals_b), paired), settings)
+    else:
+        fewest = min(
+            (np.bincount(x.clusters.codes).astype(float) for x in teams), key=effective_clusters
+        )
+        limits = intervals(_difference(side_a, side_b, paired), settings, labels=fewest)
     fields = limits.fields()
     if value_a == value_b == math.inf:
         fields |= {"conf_low": -math.inf, "conf_high": math.inf}
+    low, high = fields["conf_low"], fields["conf_high"]
+    advantage = (-high, -low) if statistic is joint_failure else (low, high)
+    n_clusters = len(_clusters(teams[0]).append(_clusters(teams[1])).unique())
     n_dropped_targets = sum(team.n_targets for team in teams) - a.n_targets - b.n_targets
     return Comparison(
         **fields,
         estimate_a=value_a,
         estimate_b=value_b,
         term=statistic.__name__,
-        n_targets=a.n_targets,
-        n_clusters=limits.n_clusters,
-        n_dropped=len(_clusters(teams[0]).append(_clusters(teams[1])).unique()) - len(a.clusters),
+        n_targets=a.n_targets + (0 if paired else b.n_targets),
+        n_clusters=len(a.clusters) + (0 if paired else len(b.clusters)),
+        n_dropped=n_clusters - len(a.clusters) if paired else 0,
         n_dropped_targets=n_dropped_targets,
         method=method,
         **settings.fields(),
+        margin=allowed,
+        verdict="undecided" if is_confounded else margin_verdict(*advantage, allowed),
+        paired=bool(paired),
         notes=(
             *limits.notes,
             *_undefined_notes(value_a, value_b),
-            *_pairing_notes(a.n_targets, n_dropped_targets, has_same_targets),
+            *_pairing_notes(a.n_targets, n_dropped_targets, is_confounded),
             *(note for table in tables for note in table_notes(table)),
         ),
         _standard_error=limits.standard_error(0),
-        _has_same_targets=has_same_targets,
+        _is_confounded=is_confounded,
     )
 
 
@@ -183,7 +228,8 @@ def _on_common_ground(a: Teams, b: Teams, key: Callable[[Teams], pd.Index]) -> t
     if not key_a.isin(key_b).any():
         raise InputError(
             "The tables share no cluster or target to pair on: a has "
-            f"{listing(a.clusters.labels, 3)} and b has {listing(b.clusters.labels, 3)}."
+            f"{listing(a.clusters.labels, 3)} and b has {listing(b.clusters.labels, 3)}. For two "
+            "independent experiments, pass paired=False."
         )
     return _narrowed(a, key_a.isin(key_b)), _narrowed(b, key_b.isin(key_a))
 
@@ -207,8 +253,8 @@ def _undefined_notes(a: float, b: float) -> Iterator[str]:
         )
 
 
-def _pairing_notes(n_used: int, n_dropped: int, has_same_targets: bool) -> Iterator[str]:
-    if not has_same_targets:
+def _pairing_notes(n_used: int, n_dropped: int, is_confounded: bool) -> Iterator[str]:
+    if is_confounded:
         yield unreliable(
             "The tables share clusters but no target, so the difference may lie in the targets "
             "and not in the readers."
@@ -218,15 +264,13 @@ def _pairing_notes(n_used: int, n_dropped: int, has_same_targets: bool) -> Itera
         yield unreliable(message) if n_dropped > n_used / 10 else message
 
 
-def _difference(a: Sums, b: Sums) -> Sums:
-    """a - b over the same clusters. Either side may be all wrong, all right, or split."""
-    width = a.totals.shape[1]
-    is_sparse = sparse.issparse(a.totals) or sparse.issparse(b.totals)
-    totals = (
-        sparse.hstack([sparse.csr_array(a.totals), b.totals], format="csr")
-        if is_sparse
-        else np.hstack([a.totals, b.totals])
-    )
+def _difference(a: Sums, b: Sums, paired: bool) -> Sums:
+    """a - b, if paired over the same clusters. Either side may be all wrong, all right, or split."""
+    width, sides = a.totals.shape[1], [sparse.csr_array(x.totals) for x in (a, b)]
+    totals = (sparse.hstack if paired else sparse.block_diag)(sides, format="csr")
+    if not (sparse.issparse(a.totals) or sparse.issparse(b.totals)):
+        # Rounded, or the order in which a cluster's rows were added would change the draws.
+        totals = totals.toarray().round(12)
 
     def evaluate(sums: FloatArray) -> FloatArray:
         return a.evaluate(sums[:, :width]) - b.evaluate(sums[:, width:])
@@ -250,19 +294,19 @@ def _with_defaults(statistic: Callable[..., Any], options: Mapping[str, Any]) ->
     if unknown := [name for name in options if name not in defaults]:
         raise InputError(
             f"{statistic.__name__} has no option {unknown[0]!r} to compare; it has "
-            f"{listing(defaults)}."
+            f"{listing(defaults) or 'none'}."
         )
-    return {"fails": "all", **defaults, **options}
+    # An error rate is the failure of a team of one.
+    return {"n": 1, "fails": "all", "team": "random", "baseline": "pooled", **defaults, **options}
 
 
 def _teams(table: ErrorTable, options: dict[str, Any]) -> Teams:
     return Teams.checked(table, options["n"], options["fails"], options["team"])
 
 
-def _side(teams: Teams, baseline: str, clusters: pd.Index, size: float | None) -> Sums:
-    """One table's sums, with a row for each of these clusters in order."""
-    sums = teams.sums(baseline, size)
-    return replace(sums, totals=sums.totals[teams.clusters.labels.get_indexer(clusters)])
+def _side(teams: Teams, statistic: Callable[..., Any], baseline: str, size: float | None) -> Sums:
+    sums = teams.sums(baseline, size).only(_STATISTICS[statistic])
+    return replace(sums, evaluate=lambda t: 1 - sums.evaluate(t)) if statistic is accuracy else sums
 
 
 def _check_same_clusters(a: ErrorTable, b: ErrorTable) -> None:

@@ -43,8 +43,8 @@ LABELS = Source(
 RAW = Source(
     "cifar10h",
     "cifar10h-raw.zip",
-    # We know of no commit that holds this file, nor its checksum.
-    f"{_HOME}/HEAD/data/cifar10h-raw.zip",
+    # We do not know its checksum.
+    f"{_HOME}/3faed743726269cd8d9b8d3c430888ae13ce7c57/data/cifar10h-raw.zip",
     None,
     ("cifar10h-raw.csv", "cifar10h-raw*.csv"),
 )

@@ -20,7 +20,10 @@ NO_BELIEF = -1
 
 @dataclass(frozen=True, eq=False)
 class ModuleOutput:
-    """A module's beliefs on some episodes, in the three shapes that analyses take."""
+    """A module's beliefs on some episodes, in the three shapes that analyses take.
+
+    Give it whole to `certify` or to `replay_gate(paired=True)`, which then play its answers.
+    """
 
     # Episodes by beliefs, for `deploy`; NaN where the module gave no answer.
     answers: pd.DataFrame
@@ -69,6 +72,17 @@ class Domain:
         """Any module's labels, as `deploy` takes them, scored against the truth."""
         numbers = episode_numbers(episodes)
         return self._output(numbers, self._codes(numbers, answers))
+
+    @property
+    def _guesses_values(self) -> bool:
+        """Among several wrong labels, "uniform" is only a default."""
+        return getattr(self, "error_kind", None) == "uniform"
+
+    def _play_as(self, answers: pd.DataFrame, episodes: IntArray, wrong: BoolArray) -> FloatArray:
+        """`play`, with a module's own wrong label wherever it gave one."""
+        own, believed = self._codes(episodes, answers), self._believed(episodes, wrong)
+        is_own = wrong & (own != self._true_codes(episodes))
+        return self._scores(episodes, np.where(is_own, own, believed))
 
     def _true_codes(self, episodes: IntArray) -> IntArray:
         raise NotImplementedError

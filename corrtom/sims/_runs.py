@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from joblib import Memory
 
 from corrtom._certify.replays import inject
@@ -46,6 +47,8 @@ class _Checkpointed:
 
     simulator: Domain
     folder: Path
+    # The module's, if its own wrong labels are to be played.
+    answers: pd.DataFrame | None
 
     @property
     def beliefs(self) -> tuple[str, ...]:
@@ -57,14 +60,30 @@ class _Checkpointed:
 
     def play(self, episodes: IntArray, wrong: BoolArray) -> FloatArray:
         kept = Memory(self.folder, verbose=0).cache(_played, ignore=["simulator"])
-        return kept(self.simulator, (repr(self.simulator), version("corrtom")), episodes, wrong)
+        key = repr(self.simulator), version("corrtom")
+        return kept(self.simulator, key, self.answers, episodes, wrong)
 
     def passive(self, episodes: IntArray) -> FloatArray:
         return self.simulator.passive(episodes)
 
 
-def _played(simulator: Domain, key: Any, episodes: IntArray, wrong: BoolArray) -> FloatArray:
-    return simulator.play(episodes, wrong)
+def _played(
+    simulator: Domain, key: Any, answers: Any, episodes: IntArray, wrong: BoolArray
+) -> FloatArray:
+    if answers is None:
+        return simulator.play(episodes, wrong)
+    return simulator._play_as(answers, episodes, wrong)
+
+
+def _own_plays(resumable: _Checkpointed, answers: pd.DataFrame) -> pd.DataFrame:
+    """Each episode with the module's own errors, against which the gate checks itself."""
+    wrong = answers != resumable.simulator.truth(answers.index)
+    scores = resumable.play(answers.index.to_numpy(), wrong.to_numpy())
+    return (
+        wrong.astype(int)
+        .reset_index()
+        .assign(role="extra", score=scores)[wrong.any(axis=1).to_numpy()]
+    )
 
 
 def simulate(
@@ -76,7 +95,10 @@ def simulate(
     n_jobs: int | None,
 ) -> Simulation:
     """`settings` go to the simulator, `module` to its module and `design` to `inject`."""
-    folder, simulator = Path(out).expanduser(), _DOMAINS[domain](**settings)
+    is_own_kind = domain != "hanabi" and "error_kind" not in settings
+    # Foraging's module only ever under-estimates.
+    usual = {"error_kind": "under"} if domain == "foraging" else {}
+    folder, simulator = Path(out).expanduser(), _DOMAINS[domain](**usual | settings)
     files = {name: folder / f"{name}.csv" for name in ("errors", "replays")}
     record, described = folder / "settings.json", json.dumps([repr(simulator), module, design])
     try:
@@ -84,15 +106,18 @@ def simulate(
         if not is_same_run and any(file.exists() for file in (*files.values(), record)):
             raise InputError(f"{folder} holds another run. Choose another --out, or remove it.")
         output = simulator.module(design["episodes"], **module)
-        if domain == "assignment" and "error_kind" not in settings:
-            # Wrong labels are drawn as the classifier draws them, measured on enough episodes.
+        if domain == "assignment" and is_own_kind:
+            # Where it was right, a wrong label is drawn as it would err, measured on more episodes.
             confusion = simulator.confusion(1000, simulator.module(1000, **module).answers)
             simulator = replace(simulator, error_kind=confusion)
         checkpoints = folder / ".checkpoints"
-        replays = inject(_Checkpointed(simulator, checkpoints), **design, n_jobs=n_jobs)
+        answers = output.answers if is_own_kind else None
+        resumable = _Checkpointed(simulator, checkpoints, answers)
+        replays = inject(resumable, **design, n_jobs=n_jobs)
+        plays = pd.concat([replays.to_frame(), _own_plays(resumable, output.answers)])
         errors = output.errors.to_frame()
         record.write_bytes(described.encode())
-        for file, frame in zip(files.values(), (errors, replays.to_frame()), strict=True):
+        for file, frame in zip(files.values(), (errors, plays), strict=True):
             frame.to_csv(checkpoints / file.name, index=False)
             (checkpoints / file.name).replace(file)
         shutil.rmtree(checkpoints)

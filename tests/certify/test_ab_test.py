@@ -71,3 +71,59 @@ def test_scores_in_another_order_or_below_worst_are_refused():
         ct.ab_test(scores[::-1], scores - 1, scores + 1)
     with pytest.raises(ct.InputError, match=r"got 1\.5, and the deployment scored 1"):
         ct.ab_test(scores, scores + 1, scores + 2, worst=1.5)
+
+
+def two_arms(*arms, **options):
+    return ct.ab_test(*arms, paired=False, n_resamples=10_000, rng=0, **options)
+
+
+def test_two_arms_match_welch_and_an_informed_arm_sets_the_scale():
+    rng = np.random.default_rng(0)
+    acted, idle, best = (rng.normal(*x).round() for x in [(6, 3, 900), (5, 2, 2500), (9, 1, 300)])
+    result, welch = two_arms(acted, idle), stats.ttest_ind(acted, idle, equal_var=False)
+    assert (result.conf_low, result.conf_high) == pytest.approx(
+        welch.confidence_interval(), abs=0.02
+    )
+    assert "900 acting, 2,500 passive" in one_line(result) and not result.scaled
+    scaled = two_arms(acted, idle, best)
+    assert scaled.estimate == pytest.approx(result.estimate / (best.mean() - idle.mean()))
+    with pytest.raises(ct.InputError, match="not clearly better"):
+        two_arms(acted, idle, idle[:50])
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_without_informed_the_result_is_in_the_scores_units(paired):
+    arms = np.random.default_rng(0).normal([[1], [0]], size=(2, 50))
+    whole, small = (ct.ab_test(*x, paired=paired, rng=0) for x in (arms, arms / 1024))
+    assert whole.estimate == pytest.approx(arms[0].mean() - arms[1].mean())
+    assert (small.conf_low, small.conf_high) == (whole.conf_low / 1024, whole.conf_high / 1024)
+
+
+def test_two_arms_allow_for_worst_for_clusters_and_for_many_looks():
+    acted, idle = np.tile([1.0, 3], 100), np.tile([1.0, 2], 150)
+    bounded, unseen = two_arms(np.ones(500), np.zeros(9000), worst=-99), 1 - 0.025 ** (1 / 500)
+    assert bounded.conf_low == pytest.approx(1 - 100 * unseen, abs=0.04)
+    once, watched = two_arms(acted, idle), two_arms(acted, idle, sequential=True)
+    stretch = mixture_boundary(200, 0.025) / 1.96
+    assert 0.5 - watched.conf_low == pytest.approx(stretch * (0.5 - once.conf_low), rel=1e-3)
+    labels = [np.arange(5 * len(arm)) // 5 for arm in (acted, idle)]
+    copied = two_arms(np.repeat(acted, 5), np.repeat(idle, 5), cluster=labels)
+    assert (copied.conf_low, copied.n_clusters) == (pytest.approx(once.conf_low, abs=0.01), 200)
+
+
+@pytest.mark.parametrize("cluster", [[1, 2, 3], [[1, 2, 3]], [[1, 2, 3], [1]], "ab", 5])
+def test_two_arms_need_clusters_for_each(cluster):
+    with pytest.raises(ct.InputError, match="for each arm, with lengths 3, 2"):
+        two_arms([1, 2, 3], [1, 2], cluster=cluster)
+
+
+def test_arms_of_unequal_size_are_pointed_to_paired_false():
+    with pytest.raises(ct.InputError, match="pass paired=False"):
+        ct.ab_test([1, 2, 3], [1, 2])
+
+
+@pytest.mark.filterwarnings("ignore:.*rough")
+def test_three_gains_that_share_a_sign_are_not_enough():
+    assert {ct.ab_test(sign * np.array([1, 9, 2]), [0] * 3, rng=0).verdict for sign in (1, -1)} == {
+        "undecided"
+    }

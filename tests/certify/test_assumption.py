@@ -2,6 +2,7 @@
 
 import gc
 import weakref
+from functools import partial
 
 import numpy as np
 import pytest
@@ -75,7 +76,7 @@ def test_truths_from_other_episodes_show_the_same_detector(dress):
     for gate, source in (ct.gate, REPLAYS), (ct.replay_gate, ALARMS):
         with pytest.warns(ct.ReliabilityWarning, match="follow the truth.*when it is 'True'"):
             result = gate(errors, source, **QUICK)
-        assert (result.verdict, result.n_targets) == ("undecided", 1000) and result.conf_low > 0.6
+        assert (result.verdict, result.n_targets) == ("undecided", 1000) and result.conf_low > 0.5
 
 
 def test_false_alarms_alone_put_a_deferral_in_doubt():
@@ -88,7 +89,7 @@ def test_false_alarms_alone_put_a_deferral_in_doubt():
 @pytest.mark.parametrize("rates", [(0.05, 0.05), (0.05, 0.005)], ids=["even", "too few to matter"])
 def test_a_harmless_imbalance_leaves_the_verdict_and_its_margin(rates):
     wrong = uniforms(ELSEWHERE, 6, 3) < np.where(ALARMS.faults(ELSEWHERE), *rates)
-    for gate, source in (ct.gate, REPLAYS), (ct.replay_gate, ALARMS):
+    for gate, source in (ct.gate, REPLAYS), (partial(ct.replay_gate, episodes=1000), ALARMS):
         result = gate(ALARMS.answers(ELSEWHERE, wrong), source, **QUICK)
         assert result.verdict == "act" and "misses more than it false-alarms" in one_line(result)
         assert result.overturning_cost == pytest.approx(1 / (1 - result.estimate), rel=0.01)

@@ -1,11 +1,14 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import stats
 
 import corrtom as ct
-from tests.certify.toys import Toy, drawn, mean_benefit
+from tests.certify.toys import Toy, drawn, mean_benefit, table
 from tests.helpers import one_line
 from tests.theory.strategies import common_cause_law, flags, seeds, sizes, task_of_degree
 
@@ -61,7 +64,7 @@ def test_a_harmful_unanimous_vote_is_never_acted_on(n, design, noise):
 def test_the_vote_is_overruled_with_a_pointer_to_replay_gate():
     simulator, errors = Toy([1] * 7 + [-11]), np.repeat([[0] * 3, [1] * 3], [1700, 300], axis=0)
     with pytest.warns(ct.ReliabilityWarning, match="Use replay_gate"):
-        result = ct.gate(errors, ct.inject(simulator, episodes=30), rng=0)
+        result = ct.gate(errors, ct.inject(simulator, episodes=100), rng=0)
     assert (result.estimate, result.checked) == pytest.approx((1, -0.8))
     assert (result.verdict, ct.replay_gate(errors, simulator, rng=0).verdict) == (
         "undecided",
@@ -131,3 +134,52 @@ def test_only_the_paired_replay_sees_a_module_that_errs_where_it_costs():
     found = [ct.replay_gate(errors, Stakes([1, 1]), paired=p, rng=0) for p in (False, True)]
     assert [result.verdict for result in found] == ["act", "defer"]
     assert found[1].estimate == pytest.approx(-1)
+
+
+class Icy(Toy):
+    """An error costs 0.1, and in episode 0 it costs `crash`."""
+
+    def __init__(self, crash):
+        self.beliefs, self.crash = ["b0"], crash
+
+    def passive(self, episodes):
+        return np.zeros(len(episodes))
+
+    def play(self, episodes, wrong):
+        return 1 - wrong[:, 0] * np.where(episodes == 0, self.crash, 0.1)
+
+
+def every_gate(simulator, **options):
+    """For a module that is wrong in half of 400 episodes, none of which is among those replayed."""
+    errors = table(np.arange(400) % 2, np.arange(1000, 1400), ["b0"])
+    options = {"n_resamples": 20_000, "rng": 0, **options}
+    return [
+        ct.gate(errors, ct.inject(simulator, episodes=400), **options),
+        ct.replay_gate(errors, simulator, episodes=400, **options),
+        ct.replay_gate(errors, simulator, paired=True, **options),
+    ]
+
+
+def test_with_worst_each_gate_has_clopper_and_pearsons_limit():
+    unseen = stats.binomtest(0, 400).proportion_ci().high
+    for result in every_gate(Icy(0.1), worst=-199):
+        assert result.conf_low == pytest.approx(0.95 - unseen * 199.95, abs=0.06)
+        assert (result.verdict, result.worst) == ("undecided", -199)
+    assert all("as low as -9" in one_line(x) for x in every_gate(Icy(0.1), worst=-9))
+
+
+def test_without_worst_each_gate_says_what_disaster_would_overturn_it():
+    for result in every_gate(Icy(0.1)):
+        assert re.search("1 episode in 133 .* if it cost 126 an episode", one_line(result))
+
+
+def test_one_disaster_in_the_replays_makes_another_plausible():
+    for result in every_gate(Icy(150))[:2]:
+        assert result.verdict == "undecided" and result.estimate > 0.5
+
+
+def test_a_worst_above_a_score_is_refused(cli):
+    with pytest.raises(ct.InputError, match="got -5, and a play scored -9"):
+        ct.replay_gate([[1]] * 30, Icy(10), worst=-5)
+    assert cli("gate", "hanabi", "--worst", 0)[0] == 0
+    assert "lowest score" in cli("gate", "hanabi", "--worst", 3)[2]

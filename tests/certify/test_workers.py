@@ -47,3 +47,10 @@ def test_a_workers_exception_reaches_the_user():
 
     with pytest.raises(KeyError, match="no such level"):
         ct.inject(Broken(), n_jobs=2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_backend_that_cannot_stream_its_results_gives_the_same_numbers():
+    expected = ct.inject(TEAM, episodes=10, rng=0).to_frame()
+    with joblib.parallel_config("multiprocessing"):
+        assert ct.inject(TEAM, episodes=10, n_jobs=2, rng=0).to_frame().equals(expected)

@@ -83,8 +83,8 @@ def test_a_server_that_blocks_the_default_user_agent_lets_us_in(tmp_path, monkey
         assert TABLE.located(None).read_bytes() == CONTENT
 
 
-def test_each_github_file_with_a_checksum_is_pinned_to_a_commit():
+def test_each_github_file_is_pinned_to_a_commit():
     crema = _crema_d.VOTES, _crema_d.RESPONSES, _crema_d.FIRST_CLICKS
-    for source in (_cifar10h.COUNTS, _cifar10h.LABELS, *crema, *_diplomacy.SPLITS):
+    for source in (_cifar10h.COUNTS, _cifar10h.LABELS, _cifar10h.RAW, *crema, *_diplomacy.SPLITS):
         assert re.search(f"/raw/[0-9a-f]{{40}}/.*{source.name}$", source.url)
     assert "/DenisPeskoff/" in _diplomacy.SPLITS[0].url

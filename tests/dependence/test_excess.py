@@ -160,3 +160,29 @@ def test_unsupported_requests_say_why(models, options, message):
     table = ct.from_wide(pd.DataFrame(np.eye(4)), values="error", models=dict(enumerate(models)))
     with pytest.raises(ct.InputError, match=message):
         ct.excess_test(table, **options)
+
+
+def two_models():
+    """Samples of a, which err together, and of b, which err apart; as counts and as rows."""
+    rng = np.random.default_rng(0)
+    wrong = np.r_[4 * (rng.random(200) < 0.3), rng.binomial(4, 0.3, 200)]
+    counts = pd.DataFrame({"target": np.tile(range(200), 2), "model": np.repeat(["a", "b"], 200)})
+    rows = counts.loc[counts.index.repeat(4)].assign(error=(np.arange(4) < wrong[:, None]).ravel())
+    return ct.from_counts(wrong, 4, **counts), ct.as_errors(rows, target="target", model="model")
+
+
+@pytest.mark.parametrize("null", ["exact", "rasch"])
+def test_counts_by_model_give_what_their_rows_do(null):
+    counts, rows = (ct.excess_test(x, null=null, n_resamples=99, rng=0) for x in two_models())
+    pd.testing.assert_frame_equal(counts.terms, rows.terms)
+
+
+def test_a_model_that_is_never_tested_is_said_not_to_be():
+    result = ct.excess_test(two_models()[0], n_resamples=99, rng=0)
+    assert result.terms.tested.tolist() == [True, False]
+    assert [line.split()[0] for line in str(result).splitlines() if "not tested" in line] == ["b"]
+
+
+def test_counts_of_too_many_samples_are_refused_unwritten():
+    with pytest.raises(ct.InputError, match="2,000,000,000 samples"):
+        ct.excess_test(ct.from_counts([1, 2], 10**9, target=[0, 0], model=["a", "b"]))

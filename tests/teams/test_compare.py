@@ -87,3 +87,42 @@ def test_shared_clusters_with_other_targets_do_not_blame_the_readers(pair):
     with pytest.warns(ct.ReliabilityWarning, match="share clusters but no target"):
         result = ct.compare(a, b.assign(target=b.target + 9000), ct.joint_failure, rng=0)
     assert result.n_clusters == 150 and "on other targets" in result._meaning()
+
+
+def test_independent_experiments_get_welchs_interval(pair):
+    a, b = pair[0][:400], pair[1][400:]
+    result = ct.compare(a, b, ct.accuracy, paired=False, n_resamples=10_000, rng=0)
+    welch = stats.ttest_ind(1 - a.mean(axis=1), 1 - b.mean(axis=1), equal_var=False)
+    assert (result.conf_low, result.conf_high) == pytest.approx(
+        welch.confidence_interval(), abs=0.003
+    )
+    assert (result.n_targets, result.n_dropped_targets, result.notes) == (1500, 0, ())
+    assert result.estimate_b == pytest.approx(ct.accuracy(b, n_resamples=10).estimate)
+
+
+@pytest.mark.parametrize("statistic", [ct.accuracy, ct.joint_failure])
+def test_a_margin_decides_between_worse_and_no_worse(pair, statistic):
+    def verdict(a, b, margin):
+        return ct.compare(a, b, statistic, margin=margin, n_resamples=500, rng=0).verdict
+
+    gap = abs(ct.compare(*pair, statistic, n_resamples=10).estimate)
+    assert [verdict(*pair, margin) for margin in (0, gap, 0.1)] == [
+        "worse",
+        "undecided",
+        "no worse",
+    ]
+    assert verdict(*pair[::-1], 0.1) == "better"
+    assert "as good as b" in ct.compare(*pair, statistic, margin=0.1, rng=0)._meaning()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"margin": -0.1}, "margin must"),
+        ({"margin": 2}, "from 0 to 1"),
+        ({"n": 3}, "no option 'n'"),
+    ],
+)
+def test_options_that_accuracy_cannot_take_are_refused(pair, options, message):
+    with pytest.raises(ct.InputError, match=message):
+        ct.compare(*pair, ct.accuracy, **options)

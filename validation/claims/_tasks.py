@@ -216,6 +216,27 @@ def at_random(shared, rate=0.12):
     return Task(noise > 0.5, wrong, score, 0, -53)
 
 
+def uneven_costs(name, cost, n_beliefs, rate):
+    """Errors fall at random, and each costs what its episode's `cost` says."""
+    _, uniform, noise = (x[N_TRAINING:] for x in chance(name, n_beliefs))
+    lowest = 1 - n_beliefs * cost.max()
+    return Task(
+        noise > 0, uniform < rate, lambda rows, w: 1 - cost[rows] * w.sum(axis=1), 0, lowest
+    )
+
+
+@cache
+def lognormal(n_beliefs=3, rate=0.2, sigma=2):
+    return uneven_costs("lognormal", seeded("costs").lognormal(0, sigma, SIZE), n_beliefs, rate)
+
+
+@cache
+def disasters(n_beliefs=3, rate=0.2, rarity=200):
+    """One episode in `rarity` costs that many times more."""
+    cost = np.where(np.arange(SIZE) % rarity, 1.0, rarity)
+    return uneven_costs("disasters", cost, n_beliefs, rate)
+
+
 TASKS = {
     "alarms": alarms,
     "triage": triage,

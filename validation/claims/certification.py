@@ -1,8 +1,10 @@
 """Five simulators have a fitted scikit-learn classifier as their module. In *alarms* it misses far more
 than it false-alarms; in *triage* it errs most on the days when errors cost most; in *icing* 1% of episodes
 are disasters; in *cameras* only a wrong majority of seven costs; and *lake* steps through gymnasium's
-FrozenLake. The passive policy's score is set to give the benefit named. `certify` has its default budget
-and, unless the world says so, no `worst`; the gates have 500 episodes. Intervals use 400 resamples.
+FrozenLake. In *Taxi* the beliefs have four values, and the module's answers are played. With *lognormal*
+costs and *disasters*, errors fall at random and the gates replay 250 other episodes. The passive policy's
+score is set to give the benefit named. Unless the world says so, `certify` has its default budget and
+there is no `worst`; elsewhere the gates have 500 episodes. Intervals use 400 resamples.
 A claim about the top repair counts in a false world if it names any but a clear true top, and in a true
 world only if it names that one. No world has an unpaired gate, errors that follow the episode, and no
 truths to show it: there the gate is wrong, as [its own page](certification.md) measures.
@@ -20,6 +22,7 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._intervals.resampling import Resampling
 from corrtom._tables.labels import Coded
 from validation.claims import World, _tasks, covers
+from validation.claims._taxi import Taxi
 from validation.common import seeded
 
 CLAIMS = {
@@ -239,6 +242,61 @@ def gate_worlds():
     )
 
 
+def taxi(rng, benefit):
+    """The gates get the same answers, and a simulator whose wrong values are too mild."""
+    run = Taxi.drawn(benefit, rng)
+    result = ct.certify(run.module, run, returns="answers", **quick(rng))
+    replayed = ct.replay_gate(run.table(GATED), run, paired=True, n_resamples=10, rng=rng)
+    return asserted(result, replayed) | {"certify(answers)": covers(result, benefit)}
+
+
+def heavy_tails(
+    rng,
+    task,
+    worst=False,
+):
+    task, run, episodes = task(), task().drawn(rng), GATED[:250]
+    options = {"worst": task.worst if worst else None, **quick(rng)}
+    errors = run.errors(np.arange(1000, 2000))
+    results = {
+        "gate": ct.gate(errors, ct.inject(run, episodes=episodes, rng=rng), **options),
+        "replay_gate": ct.replay_gate(errors, run, episodes=episodes, **options),
+        "certify": ct.certify(run.module, run, max_episodes=1600, **options),
+    }
+    covered = {name + "(worst)" * worst: covers(x, task.benefit) for name, x in results.items()}
+    return asserted(*results.values()) | covered
+
+
+def hard_worlds():
+    answers, rules = ("certify(answers)",), "certify gate replay_gate"
+    false = keys("certify replay_gate", "act")
+    yield World("Taxi, benefit 0", partial(taxi, benefit=0), (*false, "certify.defer"), (), answers)
+    yield World(
+        "Taxi, benefit -0.13", partial(taxi, benefit=-0.13), false, ("certify.defer",), answers
+    )
+    yield World("Taxi, benefit 0.25", partial(taxi, benefit=0.25), (), ("certify.act",), answers)
+    for name, shape in ("three beliefs", (3, 0.2)), ("one belief", (1, 0.4)):
+        observe = partial(heavy_tails, task=partial(priced, _tasks.lognormal, 0, *shape))
+        yield World(
+            f"lognormal costs at sigma 2, {name}, benefit 0, budget 1,600",
+            observe,
+            false=keys(rules, "act defer"),
+            intervals=tuple(rules.split()),
+        )
+    for benefit in 0, -0.3:
+        yield World(
+            f"1 episode in 200 costs 200 times more, benefit {benefit}, budget 1,600, with worst",
+            partial(heavy_tails, task=partial(priced, _tasks.disasters, benefit), worst=True),
+            false=keys(rules, "act"),
+            intervals=tuple(f"{name}(worst)" for name in rules.split()),
+        )
+    yield World(
+        "independent errors at random, benefit 0.6, with worst",
+        partial(heavy_tails, task=partial(priced, _tasks.at_random, 0.6, False), worst=True),
+        true=keys(rules, "act"),
+    )
+
+
 # Deployments, in which the informed policy gains about 1
 
 
@@ -316,6 +374,62 @@ def deployment_worlds():
         "benefit 0.5, 3,000 episodes, 10% of them disasters, with worst",
         partial(deployment, draw=partial(disasters, share=0.1), count=3000, benefit=0.5, worst=-9),
         true=approves,
+    )
+
+
+def two_arms(rng, draws, counts, gain=0, looks=1, cluster_size=None, informed=False, **options):
+    """Independent arms, whose means differ by `gain`. The informed arm, if any, gains 2."""
+    arms = [5 + draw(rng, count) for draw, count in zip(draws, counts, strict=True)]
+    arms[0] += gain
+    arms += [7 + normal(rng, 200)] * informed
+    results = []
+    for look in range(1, looks + 1):
+        seen = [arm[: look * len(arm) // looks] for arm in arms]
+        cluster = cluster_size and [np.arange(len(arm)) // cluster_size for arm in seen[:2]]
+        results.append(ct.ab_test(*seen, paired=False, cluster=cluster, **options, **quick(rng)))
+    return asserted(*results) | {
+        "ab_test.safe": any(result.safe for result in results),
+        "ab_test(unpaired)": all(covers(result, gain / (1 + informed)) for result in results),
+    }
+
+
+def wide(rng, count):
+    return 5 * normal(rng, count)
+
+
+def very_skewed(rng, count):
+    return 1 - rng.lognormal(-2, 2, count)
+
+
+def clustered(rng, count):
+    return np.repeat(normal(rng, count // 20), 20) + normal(rng, count)
+
+
+def two_arm_worlds():
+    approves, interval = keys("ab_test", "act safe"), ("ab_test(unpaired)",)
+    watched = {"looks": 10, "sequential": True}
+    no_gain = {
+        "30 noisy episodes against 1,000 steady ones": ((wide, normal), (30, 1000), {}),
+        "100 skewed episodes against 1,000": ((skewed, skewed), (100, 1000), {}),
+        "1,000 normal episodes against 100 skewed ones": ((normal, skewed), (1000, 100), {}),
+        "lognormal costs at sigma 2, 300 against 1,000": ((very_skewed,) * 2, (300, 1000), {}),
+        "15 clusters of 20 against 40": ((clustered,) * 2, (300, 800), {"cluster_size": 20}),
+        "200 against 400, and an informed arm": ((normal,) * 2, (200, 400), {"informed": True}),
+        "1% of 100 are disasters, with worst": ((disasters, normal), (100, 400), {"worst": -94}),
+        "ten looks at 300 skewed episodes and 900": ((skewed, skewed), (300, 900), watched),
+    }
+    for name, (draws, counts, options) in no_gain.items():
+        observe = partial(two_arms, draws=draws, counts=counts, **options)
+        yield World(
+            f"two arms, no gain: {name}", observe, (*approves, "ab_test.defer"), (), interval
+        )
+    # The textbook z-test has 88% power here.
+    plain = partial(two_arms, draws=(normal, normal), counts=(200, 600))
+    yield World(
+        "two arms, 200 and 600, gain 0.26", partial(plain, gain=0.26), (), approves, interval
+    )
+    yield World(
+        "two arms, 200 and 600, gain -0.26", partial(plain, gain=-0.26), (), ("ab_test.defer",)
     )
 
 
@@ -422,4 +536,11 @@ def threshold_worlds():
     )
 
 
-WORLDS = [*module_worlds(), *gate_worlds(), *deployment_worlds(), *threshold_worlds()]
+WORLDS = [
+    *module_worlds(),
+    *gate_worlds(),
+    *hard_worlds(),
+    *deployment_worlds(),
+    *two_arm_worlds(),
+    *threshold_worlds(),
+]

@@ -5,11 +5,12 @@ from functools import partial
 import numpy as np
 
 import corrtom as ct
-from validation.claims import World, covers
+from validation.claims import World, covers, key_of
 from validation.claims._tables import all_wrong, difficulties, draw_errors, table_of
 
 CLAIMS = {
     "compare.higher": "One table has the higher value",
+    "compare.no_worse": "Table a is as good as b, to within the margin",
     "accuracy_curve.separates": "Teams from the most accurate band fail less",
 }
 
@@ -34,6 +35,34 @@ def compared(rng, a, b, n_targets, size=1, lose_hard=False):
         "compare.higher": asserted(failure),
         "compare(joint_failure)": covers(failure, joint[0] - joint[1]),
         "compare(n_eff)": covers(n_eff, worth[0] - worth[1]),
+    }
+
+
+def with_margin(rng, a, b, sizes, margin=None, size=1):
+    """One size is a paired design, and two are independent ones. The margin is by default the gap."""
+    shared = [difficulties(rng, count, size) for count in sizes]
+    tables = [table_of(draw_errors(rng, shared[i], [x] * 4), size) for i, x in ((0, a), (-1, b))]
+    gap, paired = all_wrong([a] * 4, 1) - all_wrong([b] * 4, 1), len(sizes) == 1
+    margin = gap if margin is None else margin
+    result = ct.compare(
+        *tables, ct.accuracy, margin=margin, paired=paired, n_resamples=499, rng=rng
+    )
+    return {
+        "compare.no_worse": result.verdict in ("better", "no worse"),
+        "compare.higher": key_of(result._meaning()) == "compare.higher",
+        "compare(accuracy)": covers(result, -gap),
+    }
+
+
+def alike(rng, n_targets, n_raters, skill=0.0, level=-1.5, slope=1.5):
+    """Many raters on few targets, where the ranking is mostly luck unless they differ in skill."""
+    intercepts = level + skill * np.linspace(-1, 1, n_raters)
+    errors = draw_errors(rng, rng.normal(size=n_targets), intercepts, slope)
+    result = ct.accuracy_curve(errors, n_resamples=399, rng=rng)
+    return {
+        "accuracy_curve.separates": asserted(result),
+        "accuracy_curve": covers(result.curve.iloc[-1], all_wrong([level] * 3, 3, slope)),
+        "accuracy_curve.difference": result.difference_low <= 0 <= result.difference_high,
     }
 
 
@@ -83,7 +112,53 @@ def bootstrapped(rng, method):
 
 HIGHER, SEPARATES = ("compare.higher",), ("accuracy_curve.separates",)
 DIFFERENCES, KISH = ("compare(joint_failure)", "compare(n_eff)"), ("kish_n_eff",)
+NO_WORSE, ACCURACY = ("compare.no_worse",), ("compare(accuracy)",)
 WORLDS = [
+    World(
+        "A gap of just the margin, on 300 shared targets",
+        partial(with_margin, a=-1.7, b=-2, sizes=[300]),
+        false=NO_WORSE,
+        intervals=ACCURACY,
+    ),
+    World(
+        "A gap of just the margin, in experiments with 12 and 80 clusters of 10",
+        partial(with_margin, a=-2.5, b=-3, sizes=[120, 800], size=10),
+        false=NO_WORSE,
+        intervals=ACCURACY,
+    ),
+    World(
+        "Equal readers and a margin of 4 points, on 500 shared targets",
+        partial(with_margin, a=-2, b=-2, sizes=[500], margin=0.04),
+        true=NO_WORSE,
+    ),
+    World(
+        "Equal readers, in experiments with 40 and 1,000 targets",
+        partial(with_margin, a=-2, b=-2, sizes=[40, 1000]),
+        false=HIGHER,
+        intervals=ACCURACY,
+    ),
+    World(
+        "Error rates of 33% and 25%, in experiments with 400 and 800 targets",
+        partial(with_margin, a=-1, b=-1.6, sizes=[400, 800], margin=0),
+        true=HIGHER,
+    ),
+    World(
+        "9 identical raters who err independently, on 400 targets",
+        partial(alike, n_targets=400, n_raters=9, level=0, slope=0),
+        false=SEPARATES,
+        intervals=("accuracy_curve", "accuracy_curve.difference"),
+    ),
+    World(
+        "60 identical raters on 150 targets",
+        partial(alike, n_targets=150, n_raters=60, level=-0.5),
+        false=SEPARATES,
+        intervals=("accuracy_curve", "accuracy_curve.difference"),
+    ),
+    World(
+        "60 raters of unequal skill on 150 targets",
+        partial(alike, n_targets=150, n_raters=60, skill=0.7),
+        true=SEPARATES,
+    ),
     World(
         "Equal readers on 60 passages of 10; one table lacks most hard questions",
         partial(compared, a=-1, b=-1, n_targets=600, size=10, lose_hard=True),
