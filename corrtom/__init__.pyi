@@ -50,6 +50,7 @@ from ._panels.targets_needed import targets_needed as targets_needed
 from ._panels.team_value import team_value as team_value
 from ._readers.accuracy import accuracy as accuracy
 from ._readers.agreement import agreement as agreement
+from ._readers.leaderboard import leaderboard as leaderboard
 from ._readers.prevalence import prevalence as prevalence
 from ._tables.by import by as by
 from ._tables.counts import from_counts as from_counts

@@ -25,6 +25,7 @@ from corrtom._panels.team_selection import TeamSelection
 from corrtom._panels.team_value import TeamValue
 from corrtom._readers.accuracy import Accuracy
 from corrtom._readers.agreement import Agreement
+from corrtom._readers.leaderboard import Leaderboard
 from corrtom._readers.prevalence import Prevalence
 from corrtom._teams.accuracy_curve import AccuracyCurve
 from corrtom._teams.blind_spots import BlindSpots
@@ -73,6 +74,7 @@ __all__ = [
     "JointFailure",
     "KishNEff",
     "KneeFactorial",
+    "Leaderboard",
     "Modularity",
     "Mtp2Test",
     "NEff",

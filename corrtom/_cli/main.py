@@ -19,6 +19,7 @@ _COMMANDS = {
     "report": "what to do with these readers, and what a team of them is worth",
     "vote": "fit a weighted vote, and decide every target",
     "team": "choose a team, or value one's vote",
+    "leaderboard": "rank readers, or the systems that they judged",
     "gate": "decide whether to act on a module",
     "thm2": "check Theorem 2 on one task, or on many random ones",
     "simulate": "write a bundled module's errors and replays",

@@ -181,7 +181,7 @@ def with_flags(message: str) -> str:
         lambda m: f"--na-values {m[1]}".strip().replace("', '", "' '"),
         message,
     )
-    names = "|".join([*_TABLE_FLAGS, "by", "n"])
+    names = "|".join([*_TABLE_FLAGS, "by", "n", "system", "label", "baseline"])
     return re.sub(
         rf"(?<![\w'\"])({names})=(?!=)(?=(['\d])?)",
         lambda match: flag(match[1]) + " " * bool(match[2]),

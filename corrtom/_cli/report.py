@@ -37,7 +37,7 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> Report:
     if arguments.html:
-        _check_page(arguments.html)
+        check_page(arguments.html)
     table = options.load_table(arguments.sources, arguments)
     result = report(
         table,
@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace) -> Report:
     return result
 
 
-def _check_page(path: str) -> None:
+def check_page(path: str) -> None:
     if Path(path).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--html names the page to write, which must end in .html; got {path}.")
     destination(path)

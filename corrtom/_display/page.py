@@ -62,8 +62,9 @@ def page(title: str, body: str) -> str:
     return f"{_HEAD}<title>{escape(title)}</title>\n{body}"
 
 
-def fragment(title: str, source: str, summary: Summary, sections: Sequence[Section]) -> str:
-    parts = [f"<h1>{escape(title)}</h1>", _paragraph(source, "note"), *_summary(summary)]
+def fragment(title: str, source: str, summary: Summary | None, sections: Sequence[Section]) -> str:
+    parts = [f"<h1>{escape(title)}</h1>", _paragraph(source, "note")]
+    parts += _summary(summary) if summary else ()
     parts += map(_section, sections)
     return f'<style>{_STYLE}</style>\n<main class="corrtom">\n' + "\n".join(parts) + "\n</main>\n"
 

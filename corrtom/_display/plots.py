@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
+
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
-from corrtom._display.pictures import benefits, causes, readers, teams
+from corrtom._display.pictures import benefits, causes, rankings, readers, teams
 from corrtom._display.pictures.marks import finish
 
 # By the name of the result's class.
@@ -15,11 +17,13 @@ _DRAWERS: dict[str, Callable[[Any, Any, str | None], None]] = {
     "Agreement": readers.leanings,
     "BenefitCurve": benefits.benefit,
     "Certification": benefits.repairs,
+    "DataFrame": rankings.groups,
     "ExcessTest": causes.excess,
     "Families": causes.families,
     "FittedVote": readers.weights,
     "Frontier": teams.error_by_price,
     "Gate": benefits.gate_terms,
+    "Leaderboard": rankings.board,
     "Pairwise": causes.pairs,
     "PassAtK": teams.passing,
     "Prevalence": readers.true_shares,
@@ -28,13 +32,14 @@ _DRAWERS: dict[str, Callable[[Any, Any, str | None], None]] = {
 }
 
 
-def plot(result: Result, *, ax: Any = None, label: str | None = None) -> Any:
+def plot(result: Result | pd.DataFrame, *, ax: Any = None, label: str | None = None) -> Any:
     """Draw a result on matplotlib axes, new ones by default.
 
     It takes the results of `accuracy`, `accuracy_curve`, `agreement`, `benefit_curve`, `certify`,
-    `excess_test`, `families`, `fit_vote`, `frontier`, `gate`, `pairwise`, `pass_at_k`,
-    `prevalence`, `redundancy_curve` and `thm2_check`. Curves drawn on the same axes each get their
-    own colour and marker, and `label` names them in the legend; otherwise it is the title.
+    `excess_test`, `families`, `fit_vote`, `frontier`, `gate`, `leaderboard`, `pairwise`,
+    `pass_at_k`, `prevalence`, `redundancy_curve` and `thm2_check`, and the frame that `by` gives.
+    Curves drawn on the same axes each get their own colour and marker, and `label` names them in
+    the legend; otherwise it is the title.
 
     Returns
     -------

@@ -27,6 +27,9 @@ _MATERIAL = 0.1
 def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
     """Each target's decision under a fitted vote.
 
+    Do not average these decisions by system or group. They carry any taste that the readers share,
+    so such averages can put two systems in the wrong order. `leaderboard` corrects for that.
+
     Parameters
     ----------
     vote

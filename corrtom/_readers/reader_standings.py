@@ -1,0 +1,144 @@
+"""Readers or models by accuracy, each pair compared on the targets that both answered."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from corrtom._core.exceptions import UnsupportedTable, unreliable
+from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.wording import counted
+from corrtom._intervals.resampling import cluster_notes
+from corrtom._intervals.shares import Moments, Rows
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes
+from corrtom._labelling.shares import Terms, answer_errors, share_limits
+from corrtom._readers.standings import Gaps, Standings, check_count, joint_tail
+from corrtom._tables import views
+from corrtom._tables.table import ErrorTable
+from corrtom._tables.votes import table_votes
+
+# A reader who lacks more than this share of the targets draws a warning, and not only a note.
+_MATERIAL_GAP = 0.1
+
+
+def reader_standings(table: ErrorTable, by_model: bool, tail: float) -> Standings:
+    estimator, sources = Estimator.of(table), views.sources(table)
+    if sources is None:
+        raise UnsupportedTable(
+            "leaderboard needs to know who gave each answer, and these counts do not say. Pass model=."
+        )
+    by = "reader" if views.has_named_readers(table) and not by_model else "model"
+    errors = answer_errors(estimator, by_model).by_target()
+    check_count(errors.n_shares, by)
+    limits, pairs = share_limits(estimator, errors, tail), _Pairs(estimator, errors)
+    n_all = np.bincount(errors.share)
+    columns = {
+        "system": _names(estimator, by_model),
+        "estimate": 1 - limits.estimate,
+        "conf_low": 1 - limits.high,
+        "conf_high": 1 - limits.low,
+        "n_all": n_all,
+    }
+    rows = pd.DataFrame(columns).join(_from_labels(estimator.without_model(), by_model, tail))
+    gaps = pairs.gaps(tail)
+    return Standings(
+        rows=rows.assign(n_targets=rows.n_targets.fillna(0).astype(int)),
+        gaps=gaps,
+        by=by,
+        term="accuracy",
+        is_share=True,
+        n_clusters=len(estimator.named_clusters),
+        lasting_variance=pairs.lasting_variance,
+        notes=(
+            *cluster_notes(np.bincount(views.clusters(table).codes).astype(float)),
+            *_gap_notes(n_all / estimator.n_targets, gaps, by),
+            *estimator_notes(estimator),
+        ),
+        is_uneven=bool(n_all.min() < estimator.n_targets),
+    )
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """A pair is a share, whose value on a target is 1/2 plus half of the first one's lead."""
+
+    estimator: Estimator
+    errors: Terms
+
+    @cached_property
+    def row_numbers(self) -> sparse.csr_array:
+        """Targets by readers, from 1."""
+        errors = self.errors
+        return sparse.csr_array((1 + np.arange(len(errors.share)), (errors.target, errors.share)))
+
+    def gaps(self, tail: float) -> Gaps:
+        count = self.errors.n_shares
+        estimate, low, joint_low = np.full((3, count, count), np.nan)
+        for first in range(count - 1):
+            others, leads = self._leads(first, slice(first + 1, count))
+            for matrix, own_tail in (low, tail), (joint_low, joint_tail(tail, count)):
+                if len(others):
+                    limits = share_limits(self.estimator, leads, own_tail)
+                    matrix[first, others] = 2 * limits.low - 1
+                    matrix[others, first] = 1 - 2 * limits.high
+                    estimate[first, others] = 2 * limits.estimate - 1
+            estimate[others, first] = -estimate[first, others]
+        return Gaps(estimate, low, joint_low)
+
+    def lasting_variance(self, first: int, second: int) -> float:
+        _, leads = self._leads(first, slice(second, second + 1))
+        rows = Rows(leads.share, self.estimator.cluster[leads.target], 2 * leads.predicted, 1)
+        return float(Moments.of(rows, np.ones(len(leads.target))).variance[0])
+
+    def _leads(self, first: int, among: slice) -> tuple[IntArray, Terms]:
+        """Those of these readers that share a target with the first, and its lead over each."""
+        errors = self.errors
+        own = np.flatnonzero(errors.share == first)
+        shared = self.row_numbers[errors.target[own]][:, among].tocoo()
+        own, theirs = own[shared.row], shared.data - 1
+        pair, others = pd.factorize(errors.share[theirs])
+        predicted, residual = (
+            (x[theirs] - x[own]) / 2 for x in (errors.predicted, errors.residual)
+        )
+        values = (
+            (predicted + 0.5, residual) if self.estimator.model else (predicted, residual + 0.5)
+        )
+        return others, Terms(pair, errors.target[own], *values, len(others))
+
+
+def _names(estimator: Estimator, by_model: bool) -> pd.Index:
+    table = estimator.table
+    if estimator.model:
+        coded = table_votes(table).model if by_model else table_votes(table).source
+    else:
+        coded = views.models(table) if by_model else views.sources(table)
+    assert coded is not None
+    return coded.labels
+
+
+def _from_labels(estimator: Estimator, by_model: bool, tail: float) -> pd.DataFrame:
+    """A row for each reader that has a labelled target."""
+    errors = answer_errors(estimator, by_model).by_target()
+    limits, n_targets = share_limits(estimator, errors, tail), np.bincount(errors.share)
+    columns = {
+        "answered": 1 - np.bincount(errors.share, errors.residual) / n_targets,
+        "labels_low": 1 - limits.high,
+        "labels_high": 1 - limits.low,
+        "n_targets": n_targets,
+    }
+    return pd.DataFrame(columns)
+
+
+def _gap_notes(presence: FloatArray, gaps: Gaps, by: str) -> list[str]:
+    if presence.min() == 1:
+        return []
+    message = (
+        f"Not every {by} answered every target. Each accuracy is on the {by}'s own targets, but "
+        "differences and ranks compare each pair on the targets that both answered."
+    )
+    if n_apart := int(np.triu(np.isnan(gaps.estimate), 1).sum()):
+        message += f" No order is given to the {counted(n_apart, 'pair')} with none in common."
+    return [unreliable(message) if presence.min() < 1 - _MATERIAL_GAP else message]

@@ -1,0 +1,66 @@
+"""Figures for several systems, the differences between them, and the ranks that follow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from corrtom._core.exceptions import UnsupportedTable
+from corrtom._core.types import FloatArray, IntArray
+
+MOST_SYSTEMS = 500
+
+
+class Gaps(NamedTuple):
+    """Systems by systems: the row's figure less the column's. NaN where they cannot be compared.
+
+    An upper limit is minus the lower limit of the opposite gap.
+    """
+
+    estimate: FloatArray
+    low: FloatArray
+    # Lower limits that hold for all pairs together.
+    joint_low: FloatArray
+
+    def turned(self) -> "Gaps":
+        """The column's figure less the row's."""
+        return Gaps(*(matrix.T for matrix in self))
+
+    def ranks(self) -> tuple[IntArray, IntArray]:
+        """The best and the worst rank that each system may have, the highest figure being first."""
+        is_above = self.joint_low > 0
+        return 1 + is_above.sum(axis=0), len(is_above) - is_above.sum(axis=1)
+
+
+@dataclass(frozen=True)
+class Standings:
+    # system, estimate, conf_low, conf_high, answered, labels_low, labels_high, n_targets, n_all
+    rows: pd.DataFrame
+    gaps: Gaps
+    # "reader", "model" or "system".
+    by: str
+    term: str
+    is_share: bool
+    n_clusters: int
+    # For two systems: the variance of their gap that no labels on these targets would remove.
+    lasting_variance: Callable[[int, int], float]
+    notes: tuple[str, ...]
+    # Whether figures rest on different targets, so that only the gaps can order them.
+    is_uneven: bool = False
+    # By system: 1 where the readers clearly overrate it, and -1 where they underrate it.
+    bias: IntArray | None = None
+
+
+def joint_tail(tail: float, n_systems: int) -> float:
+    """Bonferroni's share for each pair."""
+    return tail / (n_systems * (n_systems - 1) / 2)
+
+
+def check_count(count: int, noun: str) -> None:
+    if not 2 <= count <= MOST_SYSTEMS:
+        raise UnsupportedTable(
+            f"A leaderboard ranks from 2 to {MOST_SYSTEMS} {noun}s, and this table has {count:,}. "
+            + ("Choose some with a query." if count > 1 else "Name what to rank with system=.")
+        )
