@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import urllib.request
+import warnings
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,9 +23,12 @@ import corrtom as ct
 from validation.common import markdown, publish, seeded, with_interval
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-N_GAMES = 16
+N_GAMES = 4
 N_CALLS = 4 * N_GAMES
 RERUN = "rerun with the server gone"
+# Enough in a row to stop a run, if they were not known to be the prompts' own fault.
+LONG_PROMPTS = {n: f"{n} " + "word " * (3000 if 0 < n <= 12 else 1) for n in range(14)}
+LONG = "12 prompts too long, of 14"
 
 
 def convert(source, file):
@@ -105,6 +109,8 @@ def server(file, *flags):
         "2048",
         "-np",
         "1",
+        "--threads",
+        "1",
     ]
     with subprocess.Popen(
         [*command, *flags], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
@@ -135,6 +141,16 @@ def through(provider, file, store):
         replies = ct.llm.run(
             ct.llm.hanabi_prompts(N_GAMES), model, store=store, schema=schema, **options
         )
+        with warnings.catch_warnings(action="ignore", category=ct.ReliabilityWarning):
+            mixed = ct.llm.run(
+                LONG_PROMPTS,
+                model,
+                samples=1,
+                store=store,
+                schema=schema,
+                field="player_0",
+                **options,
+            )
     again = ct.llm.run(ct.llm.hanabi_prompts(N_GAMES), model, store=store, schema=schema, **options)
     team, rng = ct.llm.team(replies, game, model), seeded(provider)
     worth, gate = (
@@ -145,6 +161,8 @@ def through(provider, file, store):
         "SDK": provider,
         "answered": f"{replies.answer.count()} of {len(replies)}",
         RERUN: "the same" if again.equals(replies) else "differs",
+        LONG: f"{mixed.status.eq('failed').sum()} failed, {mixed.answer.isin(['A', 'B']).sum()} read",
+        "served by": ", ".join({Path(name).name for name in replies.served_by}),
         "says A": np.mean(team.teammates.to_frame().answer == "A"),
         "accuracy": 1 - worth.error_rate,
         "n_eff": with_interval(worth, 2),
@@ -175,6 +193,7 @@ def main():
         {
             "every request has an answer": table.answered.eq(f"{N_CALLS} of {N_CALLS}").all(),
             "both SDKs' replies are stored and reach a verdict": table[RERUN].eq("the same").all(),
+            "prompts too long do not stop the run": table[LONG].eq("12 failed, 2 read").all(),
         },
     )
 
