@@ -4,6 +4,7 @@ If `CORRTOM_BASELINE` names another checkout, its times are printed beside these
 """
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -45,9 +46,12 @@ def verdicts(n, n_labelled):
 """
 MEASURE = """
 ct.report(ct.datasets.load_example("digits").query("target < 400"), n_resamples=20, rng=0)
-table, start = {table}, time.perf_counter()
+# Too large for plain NumPy, so that the compiled code is loaded.
+ct.excess_test(ct.as_errors(errors(6000, 20)), null="2pl", n_resamples=20, rng=0)
+ct.excess_test(ct.as_errors(errors(100, 5)), n_resamples=20, rng=0)
+table, start = {table}, time.process_time()
 made = ct.report(table, rng=0)
-seconds = time.perf_counter() - start
+seconds = time.process_time() - start
 peak = int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 print(seconds, peak, *(part.key for part in made._sections if "unsupported" in part.data))
 """
@@ -60,32 +64,55 @@ REPORTS = {
 
 
 def run(checkout, *arguments, **settings):
-    """Wall seconds and output of a new process that uses this checkout's corrtom."""
+    """Wall seconds, CPU seconds and output of a new process that uses this checkout's corrtom."""
     environment = os.environ | {"PYTHONPATH": str(checkout), **settings}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
-    start = time.perf_counter()
+    start, used = time.perf_counter(), children_cpu()
     done = subprocess.run(
         [sys.executable, *arguments], cwd=checkout, env=environment, capture_output=True, check=True
     )
-    return time.perf_counter() - start, done.stdout.decode()
+    return time.perf_counter() - start, children_cpu() - used, done.stdout.decode()
 
 
-def starting(checkout):
+def children_cpu():
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+
+def starting(checkout, n_rounds=5):
+    """Each command's median times. They take turns, so that a busy spell slows them alike."""
     report = ("-m", "corrtom", "report", "digits")
-    run(checkout, *report)
-    with tempfile.TemporaryDirectory() as cache:
-        first, *later = (run(checkout, *report, NUMBA_CACHE_DIR=cache)[0] for _ in range(6))
-    return {
-        "import pandas": min(run(checkout, "-c", "import pandas")[0] for _ in range(3)),
-        "corrtom --help": min(run(checkout, "-m", "corrtom", "--help")[0] for _ in range(3)),
-        "corrtom report digits, with nothing compiled": first,
-        "corrtom report digits, again": min(later),
+    commands = {
+        "import pandas": ("-c", "import pandas"),
+        "corrtom --help": ("-m", "corrtom", "--help"),
+        "corrtom report digits, with nothing compiled": report,
+        "corrtom report digits, again": report,
     }
+    threads = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(os.cpu_count()))
+    run(checkout, *report)
+    rows = []
+    for _ in range(n_rounds):
+        with tempfile.TemporaryDirectory() as cache:
+            for name, words in commands.items():
+                rows.append((name, *run(checkout, *words, NUMBA_CACHE_DIR=cache, **threads)[:2]))
+    times = pd.DataFrame(rows, columns=["command", "wall seconds", "CPU seconds"])
+    return times.groupby("command", sort=False).median()
+
+
+def starting_aims(starts):
+    """By whichever of wall and CPU time is the less flattering."""
+    _, helping, first, again = (starts / starts.iloc[0]).max(axis=1)
+    aims = {f"help takes a third of importing pandas ({helping:.2f})": helping <= 1 / 3}
+    for name, ratio, bounds in ("first", first, (8, 4)), ("second", again, (5, 3)):
+        for bound in bounds:
+            aims[
+                f"the {name} report takes at most {bound} times importing pandas ({ratio:.1f})"
+            ] = ratio <= bound
+    return aims
 
 
 def reporting(checkout, table):
     """Seconds, gigabytes at the process's peak, and the sections left out."""
-    seconds, peak, *left_out = run(checkout, "-c", TABLES + MEASURE.format(table=table))[1].split()
+    seconds, peak, *left_out = run(checkout, "-c", TABLES + MEASURE.format(table=table))[2].split()
     return float(seconds), float(peak), set(left_out)
 
 
@@ -102,13 +129,15 @@ def large_reports():
 
 
 def against(baseline, starts, reports):
-    before = starting(baseline)
+    before = dict(starting(baseline, 1)["CPU seconds"])
     for name, (make, n_targets, *_) in REPORTS.items():
         try:
             before[name] = reporting(baseline, f"{make}({n_targets})")[0]
         except subprocess.CalledProcessError:
             before[name] = np.nan
-    now = starts | dict(zip(reports["report on"], reports.seconds, strict=True))
+    now = dict(starts["CPU seconds"]) | dict(
+        zip(reports["report on"], reports.seconds, strict=True)
+    )
     for name, seconds in before.items():
         print(
             f"{name}: {now[name]:.2f} s, {now[name] / seconds:.2f} of the baseline's {seconds:.2f}"
@@ -117,26 +146,22 @@ def against(baseline, starts, reports):
 
 def main():
     starts = starting(HERE)
-    pandas, helping, first, again = starts.values()
     reports, aims = large_reports()
     few, every = (reporting(HERE, f"verdicts(100_000, {n})")[0] for n in (500, 100_000))
     publish(
         "What a user waits for",
         [
-            "Wall times of new processes. A report is timed after its table is made and its code "
-            "compiled; its peak memory includes both. [Reading a file](speed_reading.md) and "
+            "A large report is timed in CPU seconds, after its table is made and its code compiled; "
+            "its peak memory includes both. [Reading a file](speed_reading.md) and "
             "[workers](speed_simulators.md) have their own pages.",
-            markdown(pd.DataFrame(starts.items(), columns=["command", "seconds"]), 2),
+            markdown(starts.reset_index(), 2),
             markdown(reports, 2),
             f"With 10 readers' answers to 100,000 targets, the report takes {every:.1f} s when all "
             f"are labelled and {few:.1f} s when 500 are.",
-            machine("numba"),
+            f"{machine('numba')} The load average was {os.getloadavg()[2]:.1f}.",
         ],
         {
-            f"help takes a third of importing pandas ({helping / pandas:.2f})": helping
-            <= pandas / 3,
-            f"the first report takes twice the second or less ({first / again:.2f})": first
-            <= 2 * again,
+            **starting_aims(starts),
             **aims,
             f"few labels cost at most twice the time of all ({few / every:.2f})": few <= 2 * every,
         },

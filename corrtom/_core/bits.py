@@ -1,11 +1,8 @@
 """Bit counts and a random number generator for compiled loops."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from corrtom._core.compiling import compiled
-
-Words = NDArray[np.uint64]
 
 
 @compiled(inline="always")

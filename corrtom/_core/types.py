@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 BoolArray: TypeAlias = NDArray[np.bool_]
 IntArray: TypeAlias = NDArray[np.integer[Any]]
 FloatArray: TypeAlias = NDArray[np.float64]
+# Bits, 64 to a word.
+Words: TypeAlias = NDArray[np.uint64]
 Seed: TypeAlias = int | np.random.Generator | np.random.SeedSequence | None
 FilePath: TypeAlias = str | PathLike[str]
 Columns: TypeAlias = str | Sequence[str]

@@ -9,20 +9,19 @@ import pandas as pd
 import scipy
 from scipy import special
 
-from corrtom._core.bits import Words
 from corrtom._core.progress import progress
-from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._dependence import team_kernels as kernels
+from corrtom._core.types import BoolArray, FloatArray, IntArray, Words
 from corrtom._dependence.excess_terms import Terms
 from corrtom._dependence.irt import fit_notes, fitted
 from corrtom._dependence.irt_likelihood import Fit
+from corrtom._dependence.team_arrays import kernels_for
 from corrtom._intervals.resampling import Resampling
 from corrtom._tables.labels import Coded
-from corrtom._tables.matrix import Answers
+from corrtom._tables.matrix import Answers, batches
 
 # Fewer copies than this would add noise to the fit that the null does not allow for.
 _MAX_COPIED, _LEAST_COPIES = 1_000_000, 8
-_TABLES_PER_EXPECTATION = 200
+_TABLES_PER_EXPECTATION, _ROUNDS_PER_TABLE = 200, 2
 
 
 @dataclass(frozen=True)
@@ -46,25 +45,37 @@ def exact_tables(
 ) -> Iterator[Words]:
     """Besag and Clifford's serial sample: a chain in which the observed table has a random place.
 
-    That keeps a p-value valid however slowly the chain mixes. Each table is overwritten by the next.
+    That keeps a p-value valid however slowly the chain mixes. The tables come in stacks.
     """
+    n_readers, n_errors = len(wrong), int(np.bitwise_count(wrong).sum())
+    kernels = kernels_for(count * (2000 + n_errors + wrong.size))
     before = int(rng.integers(count + 1))
     for length in before, count - before:
-        table = wrong.copy()
-        for seed in rng.integers(2**62, size=length):
-            kernels.trade(table, asked, len(table), seed)
-            yield table
+        table = wrong
+        for rows in batches(length, 64 * wrong.size):
+            shape = len(range(length)[rows]), _ROUNDS_PER_TABLE
+            orders = rng.permuted(np.tile(np.arange(n_readers), (*shape, 1)), axis=2)
+            matchings = np.ascontiguousarray(orders[..., n_readers % 2 :]).reshape(*shape, 2, -1)
+            tables = np.empty((shape[0], *wrong.shape), np.uint64)
+            kernels.trade(
+                table, asked, matchings, rng.integers(2**64, size=shape, dtype=np.uint64), tables
+            )
+            yield tables
+            table = tables[-1]
 
 
 def exact_null(terms: Terms, clusters: IntArray | None, settings: Resampling) -> Null:
     wrong, count = terms.wrong, settings.n_resamples
     draws, step = np.empty((count, len(terms.names))), max(1, count // _TABLES_PER_EXPECTATION)
-    by_cluster = np.zeros(1)
-    tables = exact_tables(wrong, terms.asked, count, settings.rng)
-    for i, table in enumerate(progress(tables, "null tables", count)):
-        draws[i] = terms.failures(table)[0]
-        if clusters is not None and i % step == 0:
-            by_cluster = by_cluster + terms.failures(table, clusters) / len(range(0, count, step))
+    by_cluster, n_drawn = np.zeros(1), 0
+    for tables in progress(exact_tables(wrong, terms.asked, count, settings.rng), "null tables"):
+        draws[n_drawn : n_drawn + len(tables)] = terms.totals(tables)
+        if clusters is not None:
+            for table in tables[-n_drawn % step :: step]:
+                by_cluster = by_cluster + terms.failures(table, clusters) / len(
+                    range(0, count, step)
+                )
+        n_drawn += len(tables)
     residuals = None if clusters is None else terms.failures(wrong, clusters) - by_cluster
     return Null(draws.mean(axis=0), draws, residuals)
 

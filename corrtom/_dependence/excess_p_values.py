@@ -120,7 +120,7 @@ def _without_model(table: ErrorTable, model: int) -> ErrorTable:
 
 
 def _rows(terms: Terms, null: Null, settings: Resampling) -> pd.DataFrame:
-    observed = terms.failures(terms.wrong)[0]
+    observed = terms.totals(terms.wrong[None])[0]
     references = [null.draws]
     if null.residuals is not None:
         references.append(observed - null.residuals.sum(axis=0) + null.sign_flips(settings))

@@ -1,17 +1,16 @@
 """What `excess_test` counts: the joint failures of each model's samples, or of each pair."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from corrtom._core.bits import Words
 from corrtom._core.exceptions import UnsupportedTable
-from corrtom._core.types import FloatArray, IntArray
-from corrtom._dependence import team_kernels as kernels
+from corrtom._core.types import FloatArray, IntArray, Words
+from corrtom._dependence.team_arrays import kernels_for, unpacked
 from corrtom._intervals.folds import folds
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
@@ -74,7 +73,10 @@ class Terms:
     def packed(self, flags: IntArray) -> Words:
         answers = self.answers
         bits = np.zeros((answers.n_sources, -(-answers.n_targets // 64)), dtype=np.uint64)
-        kernels.pack(answers.starts, answers.source, flags, bits)
+        (entries,) = flags.nonzero()
+        word, bit = np.divmod(answers.target[entries], 64)
+        cells = answers.source[entries] * np.int64(bits.shape[1]) + word
+        np.add.at(bits.ravel(), cells, np.uint64(1) << bit.astype(np.uint64))
         return bits
 
     @cached_property
@@ -85,30 +87,49 @@ class Terms:
     def asked(self) -> Words:
         return self.packed(self.answers.total)
 
-    def failures(self, wrong: Words, groups: IntArray | None = None) -> FloatArray:
-        """A row for each group of targets, by default one, and a column per term."""
-        n_groups = 1 if groups is None else int(groups.max()) + 1
-        groups = self._one_group if groups is None else groups
-        found = np.zeros((n_groups, len(self.names)))
-        if self.are_pairs:
-            kernels.pair_failures(wrong, self.units_of_term, groups, found)
-        else:
-            kernels.team_failures(self._counts_by_team(wrong), *self._team_sizes, groups, found)
-        return found
+    def totals(self, tables: Words) -> FloatArray:
+        """A row for each of a stack of tables, and a column per term."""
+        if not self.are_pairs:
+            found = self._team_failures(tables)
+            return np.column_stack([np.bincount(table, x, len(tables)) for table, _, x in found])
+        kernels = kernels_for(len(tables) * len(self.names) * tables.shape[2] / 10)
+        result = np.zeros((len(tables), 1, len(self.names)))
+        for table, row in zip(tables, result, strict=True):
+            kernels.pair_failures(table, self.units_of_term, np.zeros(0, np.int64), row)
+        return result[:, 0]
 
-    def _counts_by_team(self, bits: Words) -> Any:
-        counts = np.zeros((len(self.names), 64 * bits.shape[1]), dtype=np.int32)
-        kernels.count_by_team(bits, self.team, counts)
-        return counts
+    def failures(self, wrong: Words, groups: IntArray) -> FloatArray:
+        """A row for each group of targets, and a column per term."""
+        n_groups = int(groups.max()) + 1
+        if not self.are_pairs:
+            found = self._team_failures(wrong[None])
+            return np.column_stack([np.bincount(groups[at], x, n_groups) for _, at, x in found])
+        result = np.zeros((n_groups, len(self.names)))
+        kernels = kernels_for(len(self.names) * wrong.shape[1] * 5)
+        kernels.pair_failures(wrong, self.units_of_term, groups, result)
+        return result
+
+    def _team_failures(self, tables: Words) -> Iterator[tuple[IntArray, IntArray, FloatArray]]:
+        """For each model: the tables and targets where n samples can be all wrong, and the chance."""
+        for members, sizes in self._members_and_sizes:
+            n_wrong = _counts(tables[:, members]).ravel()
+            (cells,) = (n_wrong >= self.n).nonzero()
+            table, target = np.divmod(cells, len(sizes))
+            yield table, target, self._ways[n_wrong[cells]] / self._ways[sizes[target]]
 
     @cached_property
-    def _one_group(self) -> IntArray:
-        return np.zeros(self.answers.n_targets, dtype=np.int64)
+    def _members_and_sizes(self) -> list[tuple[IntArray, IntArray]]:
+        teams = [np.flatnonzero(self.team == team) for team in range(len(self.names))]
+        return [(members, _counts(self.asked[members])) for members in teams]
 
     @cached_property
-    def _team_sizes(self) -> tuple[Any, FloatArray]:
-        sizes = self._counts_by_team(self.asked)
-        return sizes, special.comb(np.arange(sizes.max() + 1), self.n)
+    def _ways(self) -> FloatArray:
+        return special.comb(np.arange(len(self.unit) + 1), self.n)
+
+
+def _counts(bits: Words) -> IntArray:
+    """For each target, how many of these readers' bits are set."""
+    return unpacked(bits).sum(axis=-2, dtype=np.min_scalar_type(bits.shape[-2]))
 
 
 def _by_source(table: ErrorTable) -> Answers:

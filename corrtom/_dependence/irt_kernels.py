@@ -1,44 +1,19 @@
-"""Compiled sums over each target's posterior of difficulty, on a grid.
+"""Compiled sums over each target's posterior of difficulty. irt_arrays.py says the first two plainly."""
 
-A target's log posterior at a node is `base` + pull * node, where `base` depends only on who
-answered and the pull is the summed slope of those who erred. `rows` lists targets so that those
-with the same answerers, and so the same `pools` entry, are neighbours.
-"""
-
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from corrtom._core.compiling import compiled
 from corrtom._core.types import FloatArray, IntArray
+from corrtom._dependence.irt_arrays import Data, Model
 
 _vectorised = compiled(fastmath={"reassoc", "contract"})
 _BUFFER_ROWS = 512
 
 
-class Data(NamedTuple):
-    starts: IntArray
-    source: IntArray
-    # In single precision, as a reader may be credited with part of an error.
-    wrong: Any
-    total: IntArray
-    rows: IntArray
-    pools: IntArray
-    weights: FloatArray
-
-
-class Model(NamedTuple):
-    nodes: FloatArray
-    log_prior: FloatArray
-    # By source and node: the chance of an error, and minus the log chance of none.
-    rates: FloatArray
-    softplus: FloatArray
-
-
 @_vectorised
 def expectations(data: Data, model: Model, pulls: FloatArray) -> tuple[Any, ...]:
-    """The log-likelihood less its intercept terms, each source's answers expected at each
-    node, and each row's posterior mean and variance."""
     n_rows, n_nodes = len(data.rows), len(model.nodes)
     base, posterior, mass = np.empty(n_nodes), np.empty(n_nodes), np.zeros(n_nodes)
     answers = np.zeros(model.rates.shape)
@@ -63,7 +38,6 @@ def expectations(data: Data, model: Model, pulls: FloatArray) -> tuple[Any, ...]
 
 @_vectorised
 def scores(data: Data, model: Model, pulls: FloatArray, groups: IntArray) -> FloatArray:
-    """Each group of targets' gradient: by the intercepts, then by each source's slope."""
     n_sources = len(model.rates)
     base, posterior = np.zeros((2, len(model.nodes)))
     result = np.zeros((groups.max() + 1, 2 * n_sources))

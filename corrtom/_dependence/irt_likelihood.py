@@ -1,7 +1,8 @@
 """Marginal maximum likelihood for logit P(wrong) = intercept + slope * difficulty."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from scipy import sparse, special
 
 from corrtom._core.hashing import examples, hashed
 from corrtom._core.types import BoolArray, FloatArray, IntArray
-from corrtom._dependence import irt_kernels as kernels
+from corrtom._dependence.irt_arrays import Data, Model, PlainSums
 from corrtom._tables.matrix import Answers
 
 MAX_SLOPE = 10.0
@@ -20,6 +21,7 @@ FEW_ERRORS = 15
 PRIOR_SLOPE, PRIOR_SD = 1.5, 1.5
 MAX_ROUNDS = 10
 _CLOSE_RANGE = 2.5
+_MOST_PLAIN_WORK, _MOST_PLAIN_CELLS = 120_000, 1_000_000
 
 
 @dataclass(frozen=True)
@@ -33,11 +35,11 @@ class Fit:
     converged: bool = False
 
     @cached_property
-    def model(self) -> kernels.Model:
+    def model(self) -> Model:
         logits = self.intercepts[:, None] + self.slopes[:, None] * self.nodes
         log_prior = np.log(self.widths / np.sqrt(2 * np.pi)) - self.nodes**2 / 2
         softplus = np.maximum(logits, 0) + np.log1p(np.exp(-np.abs(logits)))
-        return kernels.Model(self.nodes, log_prior, np.exp(logits - softplus), softplus)
+        return Model(self.nodes, log_prior, np.exp(logits - softplus), softplus)
 
     def joined(self, per_slope: Any) -> Any:
         """Terms of each source's slope, on the last axis, as terms of the free slopes."""
@@ -47,7 +49,7 @@ class Fit:
         rows = np.argsort(pools, kind="stable")
         pulls = answers.by_target(answers.wrong * self.slopes[answers.source])[rows]
         data = _data(answers, rows, pools, np.ones(len(rows)))
-        both = kernels.scores(data, self.model, pulls, groups)
+        both = _posterior_sums(data, answers.n_sources).scores(self.model, pulls, groups)
         by_intercept, by_slope = np.split(both, 2, axis=1)
         return np.hstack([by_intercept, self.joined(by_slope)])
 
@@ -86,6 +88,7 @@ class Likelihood:
         if self.is_flat.any():
             credited = answers.wrong + answers.total * credit[answers.source]
             self._data = self._data._replace(wrong=credited.astype(np.float32))
+        self._sums = _posterior_sums(self._data, answers.n_sources)
         scarce = np.minimum(self.errors, self.totals - self.errors) < FEW_ERRORS
         self.has_prior: BoolArray = scarce & (not has_one_slope)
 
@@ -114,7 +117,7 @@ class Likelihood:
     def value(self, fit: Fit) -> float:
         """Of the answers as they are, without credit."""
         if self.is_flat.any():
-            value = kernels.expectations(self._data, fit.model, self._erred @ fit.slopes)[0]
+            value = self._sums.expectations(fit.model, self._erred @ fit.slopes)[0]
         else:
             value = self._expectations(fit)[0]
         return float(value + self.errors @ fit.intercepts)
@@ -126,7 +129,9 @@ class Likelihood:
 
     def information(self, fit: Fit) -> FloatArray:
         """The lower triangle of minus the Hessian, by the intercepts and then the free slopes."""
-        result = kernels.missing_information(
+        from corrtom._dependence.irt_kernels import missing_information
+
+        result = missing_information(
             self._data, fit.model, self._credited @ fit.slopes, self.has_one_slope
         )
         result *= -1
@@ -137,7 +142,7 @@ class Likelihood:
         np.add.at(result, cells, np.r_[plain, crossed, tilted])
         return result
 
-    def _merged(self, key: IntArray) -> tuple[kernels.Data, IntArray]:
+    def _merged(self, key: IntArray) -> tuple[Data, IntArray]:
         kinds = pd.factorize(key)[0]
         example = examples(kinds)
         order = np.argsort(self.pools[example], kind="stable")
@@ -170,10 +175,7 @@ class Likelihood:
         """The kernel's sums. The last are kept, since a climb starts and ends where others look."""
         key = np.concatenate([fit.intercepts, fit.slopes, fit.nodes]).tobytes()
         if key != self._last[0]:
-            self._last = (
-                key,
-                kernels.expectations(self._data, fit.model, self._credited @ fit.slopes),
-            )
+            self._last = key, self._sums.expectations(fit.model, self._credited @ fit.slopes)
         return self._last[1]
 
     def _climbed(self, start: Fit, max_steps: int) -> Fit:
@@ -220,6 +222,18 @@ class Likelihood:
         return replace(at(found.x), converged=bool(np.abs(step).max() < 3e-3))
 
 
-def _data(answers: Answers, rows: IntArray, pools: IntArray, weights: FloatArray) -> kernels.Data:
+def _posterior_sums(data: Data, n_sources: int) -> Any:
+    """Chosen by size alone, since the twins differ in the ninth digit and a seed must repeat."""
+    if (
+        len(data.rows) * (n_sources + 20) <= _MOST_PLAIN_WORK
+        and len(data.starts) * n_sources <= _MOST_PLAIN_CELLS
+    ):
+        return PlainSums(data, n_sources)
+    from corrtom._dependence.irt_kernels import expectations, scores
+
+    return SimpleNamespace(expectations=partial(expectations, data), scores=partial(scores, data))
+
+
+def _data(answers: Answers, rows: IntArray, pools: IntArray, weights: FloatArray) -> Data:
     entries = answers.starts, answers.source, answers.wrong.astype(np.float32), answers.total
-    return kernels.Data(*entries, rows, pools[rows], weights)
+    return Data(*entries, rows, pools[rows], weights)

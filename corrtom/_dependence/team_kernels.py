@@ -1,56 +1,73 @@
 """Compiled counts of teams that are all wrong, for `excess_test` and `group_test`.
 
-Errors are packed as bits: a row of words per reader, a bit per target. On the report's path, callers
-supply the arrays to fill, as numba compiles each kind of allocation on the first report.
+`trade` and `pair_failures` are twins of those in team_arrays.py, which says what they do.
 """
 
 import numpy as np
 
-from corrtom._core.bits import Words, count_bits, lowest_bit, next_uniform
+from corrtom._core.bits import count_bits, lowest_bit, next_uniform
 from corrtom._core.compiling import compiled
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.types import FloatArray, IntArray, Words
 
 _ONE = np.uint64(1)
 
 
 @compiled()
-def pack(starts: IntArray, source: IntArray, flags: IntArray, bits: Words) -> None:
-    for target in range(len(starts) - 1):
-        for entry in range(starts[target], starts[target + 1]):
-            bits[source[entry], target >> 6] |= np.uint64(flags[entry]) << np.uint64(target & 63)
+def trade(start: Words, asked: Words, matchings: IntArray, seeds: Words, tables: Words) -> None:
+    table, keys = start.copy(), np.empty(64 * start.shape[1])
+    for step in range(len(tables)):
+        for round_ in range(matchings.shape[1]):
+            state = seeds[step, round_]
+            for pair in range(matchings.shape[3]):
+                a, b = matchings[step, round_, 0, pair], matchings[step, round_, 1, pair]
+                state = _trade_pair(table, asked, a, b, state, keys)
+        for reader in range(len(table)):  # a slice assignment takes numba seconds to compile
+            for i in range(table.shape[1]):
+                tables[step, reader, i] = table[reader, i]
 
 
-@compiled()
-def trade(wrong: Words, asked: Words, n_trades: int, seed: int) -> None:
-    """Curveball trades, in place: two random readers reassign the targets on which they differ.
+@compiled(inline="always")
+def _trade_pair(
+    table: Words, asked: Words, a: int, b: int, state: np.uint64, keys: FloatArray
+) -> np.uint64:
+    n_pooled = n_had = 0
+    for i in range(table.shape[1]):
+        pooled = (table[a, i] ^ table[b, i]) & asked[a, i] & asked[b, i]
+        n_pooled += count_bits(pooled)
+        n_had += count_bits(pooled & table[a, i])
+    for position in range(n_pooled):
+        state, keys[position] = next_uniform(state)
+    cut, position = _cut(keys, n_pooled, n_had), 0
+    for i in range(table.shape[1]):
+        pooled = (table[a, i] ^ table[b, i]) & asked[a, i] & asked[b, i]
+        rest, taken = pooled, np.uint64(0)
+        while rest:
+            taken |= lowest_bit(rest) * np.uint64(keys[np.uint64(position)] < cut)
+            rest, position = rest & rest - _ONE, position + 1
+        table[a, i] = table[a, i] & ~pooled | taken
+        table[b, i] = table[b, i] & ~pooled | pooled & ~taken
+    return state
 
-    Every reader's and target's total is kept, and each trade is as likely as its reverse.
-    """
-    state, (n_readers, n_words) = np.uint64(seed), wrong.shape
-    for _ in range(n_trades):
-        state, uniform = next_uniform(state)
-        a, b = divmod(int(uniform * n_readers * (n_readers - 1)), n_readers - 1)
-        b += b >= a
-        n_left = n_owed = 0
-        for i in range(n_words):
-            differ = (wrong[a, i] ^ wrong[b, i]) & asked[a, i] & asked[b, i]
-            n_left += count_bits(differ)
-            n_owed += count_bits(differ & wrong[a, i])
-        for i in range(n_words):
-            differ = (wrong[a, i] ^ wrong[b, i]) & asked[a, i] & asked[b, i]
-            rest, given_to_a = differ, np.uint64(0)
-            while rest:
-                state, uniform = next_uniform(state)
-                goes_to_a = uniform * n_left < n_owed
-                given_to_a |= lowest_bit(rest) * np.uint64(goes_to_a)
-                rest, n_left, n_owed = rest & rest - _ONE, n_left - 1, n_owed - goes_to_a
-            wrong[a, i] = wrong[a, i] & ~differ | given_to_a
-            wrong[b, i] = wrong[b, i] & ~differ | differ & ~given_to_a
+
+@compiled(inline="always")
+def _cut(keys: FloatArray, n_keys: int, n_wanted: int) -> float:
+    """A number with just `n_wanted` of the first keys below it, by interpolation search."""
+    low, n_low, high, n_high = 0.0, 0, 1.0, n_keys
+    for _ in range(100):  # a few will do, unless two keys are equal
+        cut, n_below = low + (high - low) * (n_wanted - n_low) / max(n_high - n_low, 1), 0
+        for position in range(n_keys):
+            n_below += keys[position] < cut
+        if n_below == n_wanted:
+            break
+        if n_below < n_wanted:
+            low, n_low = cut, n_below
+        else:
+            high, n_high = cut, n_below
+    return cut
 
 
 @compiled()
 def pair_failures(wrong: Words, pairs: IntArray, groups: IntArray, result: FloatArray) -> None:
-    """Counts the targets that both of each pair get wrong, with a row for each group."""
     for term in range(len(pairs)):
         a, b = wrong[pairs[term, 0]], wrong[pairs[term, 1]]
         if len(result) == 1:
@@ -64,32 +81,6 @@ def pair_failures(wrong: Words, pairs: IntArray, groups: IntArray, result: Float
             while rest:
                 result[groups[64 * i + count_bits(lowest_bit(rest) - _ONE)], term] += 1
                 rest &= rest - _ONE
-
-
-@compiled()
-def count_by_team(bits: Words, team: IntArray, counts: IntArray) -> None:
-    """For each team and target, how many members' bits are set. A reader of team -1 is in none."""
-    for reader in range(len(team)):
-        if team[reader] < 0:
-            continue
-        for i in range(bits.shape[1]):
-            rest = bits[reader, i]
-            while rest:
-                counts[team[reader], 64 * i + count_bits(lowest_bit(rest) - _ONE)] += 1
-                rest &= rest - _ONE
-
-
-@compiled()
-def team_failures(
-    wrong: IntArray, asked: IntArray, ways: FloatArray, groups: IntArray, result: FloatArray
-) -> None:
-    """The chance that n of a team's members are all wrong, summed by group; ways[k] is C(k, n)."""
-    for team in range(len(wrong)):
-        for target in range(len(groups)):
-            if ways[wrong[team, target]]:
-                result[groups[target], team] += (
-                    ways[wrong[team, target]] / ways[asked[team, target]]
-                )
 
 
 @compiled()

@@ -43,7 +43,8 @@ _Options = Mapping[str, Any]
 _Blocks = list[str | pd.DataFrame]
 _DIFFICULTY, _BLIND_SPOTS = "Why they fail together", "Blind spots beyond hard targets"
 _SHOWN_ROWS, _LEAST_DRAWN = 8, 4
-_NULL_TABLES = 999
+# So many null tables lie beyond the critical value, which costs a test very little of its power.
+_TABLES_IN_TAIL, _MOST_NULL_TABLES = 20, 999
 # The report stays quick; excess_test itself takes more.
 _MOST_READERS, _MOST_CELLS = 100, 3_000_000
 _MOST_WHOLE_CELLS, _KEPT_SAMPLES = 1_000_000, 5
@@ -145,7 +146,8 @@ def _families_finding(found: Families) -> str:
 
 def blind_spots_section(table: ErrorTable, n: int, options: _Options) -> Section:
     table, notes = _within_limits(table, n, options)
-    options = {**options, "n_resamples": min(options["n_resamples"], _NULL_TABLES)}
+    enough = round(_TABLES_IN_TAIL / (1 - options["confidence_level"])) - 1
+    options = {**options, "n_resamples": min(options["n_resamples"], enough, _MOST_NULL_TABLES)}
     spots = own_blind_spots(table, n, options)
     exact = spots.exact
     data = {"exact": exact} if spots.sloped is None else {"exact": exact, "2pl": spots.sloped}

@@ -9,6 +9,7 @@ from numbers import Integral
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from corrtom._core import checks
 from corrtom._core.exceptions import notes_only
@@ -28,6 +29,8 @@ from corrtom._tables.long import as_errors
 from corrtom._tables.remarks import reading_notes
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.team_sums import Teams
+
+_LEAST_THREADED = 1_000_000
 
 
 class Report(Result):
@@ -139,7 +142,9 @@ def report(
     seed = int(rng) if isinstance(rng, Integral) else int(settings.rng.integers(2**31))
     options = {**settings.fields(), "rng": seed}
     size, groups = _team_size(table, n), None if by is None else name_list(by)
-    with notes_only():
+    # On small products, BLAS's extra threads only spin, at the cost of the one that works.
+    n_threads = 1 if table.n_answers < _LEAST_THREADED else None
+    with notes_only(), threadpool_limits(n_threads, "blas"):
         sections = Contents(table, size, options, groups, mtp2, prices, costs).sections()
     in_own_words = partial(reworded, nouns=own_nouns(table))
     sections = [section.reworded(in_own_words) for section in sections]

@@ -132,13 +132,13 @@ def _bytes(file: Path) -> bytes:
 
 
 def _decoded(data: bytes, name: str, encoding: str | None = None) -> tuple[str, list[Doubt]]:
-    from bs4.dammit import UnicodeDammit
+    if encoding is None and not data.isascii():
+        from bs4.dammit import UnicodeDammit
 
-    if encoding is None:
         guess = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
         text, guessed = guess.unicode_markup, guess.original_encoding
     else:
-        text, guessed = data.decode(encoding).removeprefix("\ufeff"), None
+        text, guessed = data.decode(encoding or "ascii").removeprefix("\ufeff"), None
     if text is None or "\0" in text:
         raise InputError(
             f"{name} is not text. Save it as CSV, JSON Lines, Parquet or xlsx, or pass its encoding=."

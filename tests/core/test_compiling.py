@@ -100,6 +100,16 @@ def test_a_copy_of_the_package_follows_its_own_changed_rules(tmp_path):
     assert before > 100 and score() == 0  # every episode now collapses at once
 
 
+def test_a_small_report_does_not_wait_for_numba():
+    code = """
+import sys, corrtom as ct
+table = ct.datasets.load_example("digits")
+assert '"2pl"' in ct.report(table, n_resamples=40, rng=0).to_json()
+assert "numba" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def test_a_loop_compiles_where_there_is_nowhere_to_keep_it():
     # Numba finds no cache folder for a function with no file, as it does on a read-only disk.
     scope = {}

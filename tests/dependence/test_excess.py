@@ -8,9 +8,8 @@ from hypothesis import given, settings
 from scipy import stats
 
 import corrtom as ct
-from corrtom._dependence import excess_nulls
+from corrtom._dependence import excess_nulls, team_arrays, team_kernels
 from corrtom._dependence.latent import tetrachoric
-from corrtom._dependence.team_kernels import trade
 from corrtom._tables.matrix import Answers
 from tests.helpers import error_arrays, one_line, rasch_errors, tiny_tables
 
@@ -40,12 +39,42 @@ def reachable(errors):
 @settings(max_examples=20)
 @given(error_arrays(targets=(3, 5), readers=(3, 4)))
 def test_the_sampler_is_uniform_on_the_tables_it_can_reach(errors):
-    tables, wrong, seen = reachable(errors), words(errors == 1), Counter()
-    for seed in np.random.default_rng(0).integers(2**62, size=40 * len(tables)):
-        trade(wrong, words(errors >= 0), 150, seed)
-        seen[wrong.tobytes()] += 1
+    tables, rng = reachable(errors), np.random.default_rng(0)
+    chain = excess_nulls.exact_tables(
+        words(errors == 1), words(errors >= 0), 3000 * len(tables), rng
+    )
+    seen = Counter(table.tobytes() for table in np.concatenate(list(chain))[74::75])
     assert set(seen) == set(tables)
     assert len(tables) == 1 or stats.chisquare(list(seen.values())).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("n_readers", "missing", "models"), [(3, 0, None), (7, 0.6, None), (12, 0.1, MODELS)]
+)
+def test_plain_and_compiled_kernels_give_the_very_same_test(
+    monkeypatch, n_readers, missing, models
+):
+    errors = rasch_errors(
+        np.random.default_rng(0), 150, np.linspace(-2, 1, n_readers), missing=missing
+    )
+    errors[:, 0] = np.nan_to_num(errors[:, 0])
+    table = ct.from_wide(errors, values="error", models=models, cluster=np.arange(150) // 3)
+    found = []
+    for kernels in team_arrays, team_kernels:
+        for module in "excess_nulls", "excess_terms":
+            monkeypatch.setattr(f"corrtom._dependence.{module}.kernels_for", lambda _, k=kernels: k)
+        found.append(ct.excess_test(table, n_resamples=60, rng=0).to_json())
+    assert found[0] == found[1]
+
+
+def test_a_chain_goes_on_from_one_stack_of_tables_to_the_next(monkeypatch):
+    monkeypatch.setattr("corrtom._tables.matrix._BATCH_CELLS", 1)
+    errors = np.eye(12)
+    chain = excess_nulls.exact_tables(
+        words(errors == 1), words(errors >= 0), 50, np.random.default_rng(0)
+    )
+    n_moved = [np.sum(tables[0] != words(errors == 1)) for tables in chain]
+    assert len(n_moved) == 50 and np.mean(n_moved) > 10  # 11 when mixed, and 8.8 after one step
 
 
 @given(error_arrays(targets=(3, 4), readers=(3, 3), missing=False))

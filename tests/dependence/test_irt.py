@@ -5,6 +5,7 @@ from scipy import optimize, special, stats
 
 import corrtom as ct
 from corrtom._dependence import irt, irt_likelihood
+from corrtom._tables.matrix import Answers
 from tests.helpers import rasch_errors
 
 GRID, STEP = np.linspace(-8, 8, 321, retstep=True)
@@ -148,3 +149,25 @@ def test_few_clusters_widen_standard_errors_as_students_t_does():
     effects = np.tile([[1.0, 1.0], [-1.0, -1.0]], (8, 1)) / 16
     margins = stats.t.ppf(0.975, [15, 3]) * stats.sem(16 * effects)
     assert 1.96 * irt._sandwich_errors(effects, 1) == pytest.approx(margins, rel=1e-4)
+
+
+@pytest.mark.parametrize("missing", [0, 0.4])
+def test_plain_and_compiled_sums_agree(monkeypatch, missing):
+    errors = rasch_errors(np.random.default_rng(0), 200, np.linspace(-2, 1, 6), missing=missing)
+    errors[:, 0] = 0  # a reader who is credited with part of an error
+    answers = Answers.of_readers(ct.from_wide(errors, values="error"), "a test")
+    fit, found = irt_likelihood.Likelihood(answers, False).maximum(), []
+    for most in np.inf, 0:
+        monkeypatch.setattr(irt_likelihood, "_MOST_PLAIN_WORK", most)
+        likelihood = irt_likelihood.Likelihood(answers, False)
+        scores = fit.scores(answers, likelihood.pools, np.arange(200) % 7)
+        found.append(
+            [
+                likelihood.value(fit),
+                *likelihood.difficulties(fit),
+                likelihood.information(fit),
+                scores,
+            ]
+        )
+    for plain, compiled in zip(*found, strict=True):
+        np.testing.assert_allclose(plain, compiled, rtol=1e-5, atol=1e-5)

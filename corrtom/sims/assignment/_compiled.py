@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from corrtom._core.bits import Words
 from corrtom._core.compiling import compiled
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.types import FloatArray, IntArray, Words
 from corrtom.sims.assignment import _rules as rules
 from corrtom.sims.assignment._rules import (
     COUNT_OF,

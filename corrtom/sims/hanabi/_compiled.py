@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from corrtom._core.bits import Words, next_uniform
+from corrtom._core.bits import next_uniform
 from corrtom._core.compiling import compiled
-from corrtom._core.types import IntArray
+from corrtom._core.types import IntArray, Words
 from corrtom.sims.hanabi._policy import choose, is_critical
 from corrtom.sims.hanabi._table import (
     COPIES,
