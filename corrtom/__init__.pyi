@@ -70,7 +70,6 @@ from ._theory.association import is_associated as is_associated
 from ._theory.association import is_mtp2 as is_mtp2
 from ._theory.benefits import as_benefit as as_benefit
 from ._theory.benefits import mobius as mobius
-from ._theory.benefits import modularity as modularity
 from ._theory.benefits import unit_benefit as unit_benefit
 from ._theory.bounds import benefit_bounds as benefit_bounds
 from ._theory.counts import count_benefit as count_benefit
@@ -79,6 +78,7 @@ from ._theory.laws import empirical_law as empirical_law
 from ._theory.laws import expected_benefit as expected_benefit
 from ._theory.laws import independent_law as independent_law
 from ._theory.laws import shared_law as shared_law
+from ._theory.modularity import modularity as modularity
 from ._theory.proposition3 import prop3_check as prop3_check
 from ._theory.sweep import thm2_sweep as thm2_sweep
 from ._theory.theorem1 import cor1_check as cor1_check

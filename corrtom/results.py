@@ -35,10 +35,12 @@ from corrtom._teams.kish import KishNEff
 from corrtom._teams.n_eff import JointFailure, NEff
 from corrtom._teams.pass_at_k import PassAtK
 from corrtom._teams.redundancy_curve import RedundancyCurve
-from corrtom._theory.benefits import Interaction, Modularity
 from corrtom._theory.bounds import BenefitBounds
 from corrtom._theory.counts import CountBenefit, CountLaw
+from corrtom._theory.modularity import Interaction, Modularity
 from corrtom._theory.proposition3 import Prop3Check
+from corrtom._theory.sparse_benefits import SparseBenefit
+from corrtom._theory.sparse_laws import SparseLaw
 from corrtom._theory.sweep import Thm2Sweep
 from corrtom._theory.theorem1 import Cor1Check, Thm1Check
 from corrtom._theory.theorem2 import Thm2Check, Witness
@@ -86,6 +88,8 @@ __all__ = [
     "ReplayGate",
     "Report",
     "Result",
+    "SparseBenefit",
+    "SparseLaw",
     "TargetsNeeded",
     "TeamSelection",
     "TeamValue",

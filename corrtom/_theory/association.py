@@ -9,9 +9,17 @@ from scipy import special
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray, FloatArray
-from corrtom._theory.counts import CountLaw
-from corrtom._theory.laws import law_array
-from corrtom._theory.patterns import joint_rates, mixed_differences, n_beliefs_of
+from corrtom._theory.laws import checked_law
+from corrtom._theory.parts import Part
+from corrtom._theory.patterns import (
+    MAX_BELIEFS,
+    halves,
+    joint_rates,
+    mixed_differences,
+    n_beliefs_of,
+    subset_sums,
+)
+from corrtom._theory.sparse_laws import SparseLaw
 
 MAX_ENUMERATED = 5
 _MAX_SPARSE_SUPPORT = 1 << 14
@@ -22,6 +30,11 @@ _UNDERFLOW = 1e-250
 
 def is_mtp2(law: Any) -> bool:
     """Whether f(x or y) f(x and y) >= f(x) f(y) for every two patterns x and y.
+
+    Parameters
+    ----------
+    law
+        An array, a `count_law` or a sparse law.
 
     Returns
     -------
@@ -34,7 +47,9 @@ def is_mtp2(law: Any) -> bool:
     >>> ct.is_mtp2([0.4, 0.1, 0.1, 0.4]), ct.is_mtp2([0.1, 0.4, 0.4, 0.1])
     (True, False)
     """
-    answer = _counts_are_mtp2(law) if isinstance(law, CountLaw) else _mtp2(law_array(law))
+    checked = checked_law(law)
+    blocks = checked.blocks if _are_disjoint(checked) else [Part((), np.asarray(checked))]
+    answer = all_hold([_counts_are_mtp2(x) if x.is_counted else _mtp2(x.values) for x in blocks])
     if answer is None:
         raise InputError(
             f"A law with impossible patterns can be checked only if at most "
@@ -46,8 +61,14 @@ def is_mtp2(law: Any) -> bool:
 def is_associated(law: Any) -> bool:
     """Whether every two increasing events have a covariance of at least zero.
 
-    Exact up to five beliefs. Beyond that, an MTP2 law is associated and one with a negative
-    covariance is not; any other is refused.
+    Exact up to five beliefs. Beyond that, a law is associated if it is MTP2, or if its errors are
+    recognised as non-decreasing in independent causes, and is not if it has a negative covariance.
+    Any other is refused.
+
+    Parameters
+    ----------
+    law
+        An array, a `count_law` or a sparse law.
 
     Returns
     -------
@@ -58,27 +79,45 @@ def is_associated(law: Any) -> bool:
     ----------
     Beaumaster and Schrater (2026), arXiv:2610.19051, Section 4.
     """
-    answer = associated(law if isinstance(law, CountLaw) else law_array(law))
+    answer = associated(checked_law(law))
     if answer is None:
         raise InputError(
-            f"This law is not MTP2 and has no negative covariance, so only listing all increasing "
-            f"events could decide, and the limit for that is {MAX_ENUMERATED} beliefs."
+            "This law meets none of the sufficient conditions and has no negative covariance, so only "
+            f"listing all increasing events could decide, and the limit is {MAX_ENUMERATED} beliefs."
         )
     return answer
 
 
-def associated(law: FloatArray | CountLaw) -> bool | None:
-    """None where it cannot be decided."""
-    if isinstance(law, CountLaw):
-        return _counts_are_associated(law)
+def associated(law: SparseLaw) -> bool | None:
+    """None where it cannot be decided. Independent blocks are associated if each of them is."""
+    answers = [_counts_associated(x) if x.is_counted else _associated(x.values) for x in law.blocks]
+    if _are_disjoint(law) or False in answers:
+        return all_hold(answers)
+    return _associated(np.asarray(law)) if law.n_beliefs <= MAX_BELIEFS else None
+
+
+def all_hold(answers: list[bool | None]) -> bool | None:
+    return False if False in answers else None if None in answers else True
+
+
+def _are_disjoint(law: SparseLaw) -> bool:
+    beliefs = [p for block in law.blocks for p in block.beliefs]
+    return len(set(beliefs)) == len(beliefs)
+
+
+def _associated(law: FloatArray) -> bool | None:
     count, rates = n_beliefs_of(law), joint_rates(law)
     for p, q in itertools.combinations(1 << np.arange(count), 2):
         if rates[p | q] < rates[p] * rates[q] * (1 - _LOG_ROUNDING):
             return False
-    if _mtp2(law):
+    if _mtp2(law) or _has_common_causes(law) or _has_common_causes(law[::-1]):
         return True
     if count > MAX_ENUMERATED:
-        return None
+        whole = Part(tuple(range(count)), law)
+        last = next((p for p in whole.beliefs if _rises_with_the_others(law, p)), None)
+        return (
+            None if last is None else _associated(whole.summed_to({*whole.beliefs} - {last}).values)
+        )
     events = _increasing_events(count).astype(float)
     chance = events @ law
     centred = ((events - chance[:, None]) * law).T
@@ -86,21 +125,44 @@ def associated(law: FloatArray | CountLaw) -> bool | None:
     return all((events[i : i + 512] @ centred[:, i:]).min() >= -_ROUNDING for i in steps)
 
 
-def _counts_are_associated(law: CountLaw) -> bool | None:
-    if law.n_beliefs <= MAX_ENUMERATED:
-        return associated(np.asarray(law))
-    both_wrong = law.probabilities @ special.comb(np.arange(law.n_beliefs + 1), 2)
-    if both_wrong / special.comb(law.n_beliefs, 2) < law._error_rate**2 * (1 - _LOG_ROUNDING):
+def _has_common_causes(law: FloatArray) -> bool:
+    """Whether independent causes, each making some set of beliefs wrong, give this law.
+
+    The chance that no belief outside a set is wrong is then a product over the causes, whose
+    logarithm has no negative Mobius term.
+    """
+    if law[0] <= _UNDERFLOW:
         return False
-    return True if _counts_are_mtp2(law) else None
+    return bool(subset_sums(np.log(subset_sums(law)), -1)[1:].min() >= -_LOG_ROUNDING)
 
 
-def _counts_are_mtp2(law: CountLaw) -> bool:
+def _rises_with_the_others(law: FloatArray, belief: int) -> bool:
+    """Then its error is non-decreasing in theirs and in a cause of its own, so they decide."""
+    right, wrong = (law.reshape(-1, 2, 1 << belief)[:, i].ravel() for i in (0, 1))
+    is_possible = right + wrong > 0
+    chance = wrong / np.where(is_possible, right + wrong, 1)
+    highest_below = chance.copy()
+    for fewer, more in halves(highest_below):
+        np.maximum(fewer, more, out=more)
+    return bool((highest_below - chance)[is_possible].max() <= _ROUNDING)
+
+
+def _counts_associated(block: Part) -> bool | None:
+    ways = special.comb(block.size, block.loads)
+    if block.size <= MAX_ENUMERATED:
+        return _associated(block._replace(values=block.values / ways).by_pattern(block.beliefs))
+    one, two = (block.values @ special.comb(block.loads, k) / ways[k] for k in (1, 2))
+    if two < one**2 * (1 - _LOG_ROUNDING):
+        return False
+    return True if _counts_are_mtp2(block) else None
+
+
+def _counts_are_mtp2(block: Part) -> bool:
     """That is so when the chance of one pattern is log-convex in its number of errors."""
-    log_ways = np.log(special.comb(law.n_beliefs, np.arange(law.n_beliefs + 1)))
+    log_ways = np.log(special.comb(block.size, block.loads))
     # A zero among hundreds of beliefs may be a chance too small for a float.
-    log = np.log(np.maximum(law.probabilities, _UNDERFLOW)) - log_ways
-    is_possible = law.probabilities[1:-1] > _UNDERFLOW
+    log = np.log(np.maximum(block.values, _UNDERFLOW)) - log_ways
+    is_possible = block.values[1:-1] > _UNDERFLOW
     return bool(np.all(np.diff(log, 2)[is_possible] >= -_LOG_ROUNDING))
 
 

@@ -62,20 +62,13 @@ class CountLaw(Result):
         return [f"A law of the number wrong among {self.n_beliefs} beliefs: mean {number(load)}."]
 
 
-def values_of(given: FloatArray | CountBenefit | CountLaw) -> FloatArray:
-    """A benefit's or a law's own entries: one for each pattern, or for each number wrong."""
-    if isinstance(given, CountLaw):
-        return given.probabilities
-    return given.values if isinstance(given, CountBenefit) else given
-
-
 def count_benefit(values: Any) -> CountBenefit:
     """A benefit that is `values[k]` whenever k beliefs are wrong, for up to 500 beliefs.
 
     Returns
     -------
     CountBenefit
-        Any function that takes a benefit takes it. Past 16 beliefs, pair it with a `count_law`.
+        Any function that takes a benefit takes it.
 
     Examples
     --------

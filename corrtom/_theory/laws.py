@@ -1,26 +1,22 @@
 """Error laws: how likely each pattern of wrong beliefs is."""
 
-import functools
-import math
-import operator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from corrtom._core import checks
-from corrtom._core.exceptions import InputError, unreliable
+from corrtom._core.exceptions import InputError
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import counted
-from corrtom._labelling.notes import table_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
-from corrtom._tables.table import ErrorTable
-from corrtom._theory.benefits import belief_masks, benefit_array
-from corrtom._theory.counts import CountBenefit, CountLaw, binomial, values_of
+from corrtom._theory.benefits import belief_sets, checked_benefit
+from corrtom._theory.counts import CountBenefit, CountLaw
+from corrtom._theory.episodes import Episodes, is_table
+from corrtom._theory.parts import Part
 from corrtom._theory.patterns import (
     MAX_BELIEFS,
-    as_flags,
+    MAX_SPARSE_BELIEFS,
     as_indices,
     check_n_beliefs,
     halves,
@@ -28,15 +24,26 @@ from corrtom._theory.patterns import (
     normalised,
     pattern_array,
 )
+from corrtom._theory.programme import MAX_BELIEFS as MAX_SOLVED
+from corrtom._theory.sparse_benefits import SparseBenefit, expected
+from corrtom._theory.sparse_laws import SparseLaw, count_chances, sparse_law
+
+Law = FloatArray | CountLaw | SparseLaw
 
 
-def independent_law(error_rates: Any) -> FloatArray:
+def independent_law(error_rates: Any) -> FloatArray | SparseLaw:
     """The law of beliefs that err independently, at one rate each.
+
+    Parameters
+    ----------
+    error_rates
+        One for each of up to 2,000 beliefs.
 
     Returns
     -------
-    ndarray
+    ndarray or SparseLaw
         The chance of each of the 2^P patterns. Bit p of the index is set where belief p is wrong.
+        Past 22 beliefs, a sparse law.
 
     Examples
     --------
@@ -45,20 +52,25 @@ def independent_law(error_rates: Any) -> FloatArray:
     array([0.45, 0.05, 0.45, 0.05])
     """
     rates = checks.probabilities("error_rates", error_rates)
-    check_n_beliefs(len(rates))
-    return functools.reduce(lambda law, q: np.append(law * (1 - q), law * q), rates, np.ones(1))
+    checks.whole_number("The number of error_rates", len(rates), 1, MAX_SPARSE_BELIEFS)
+    return _array_if_small(sparse_law(rates))
 
 
-def shared_law(error_rate: Any, blocks: Any) -> FloatArray:
+def shared_law(error_rate: Any, blocks: Any) -> FloatArray | SparseLaw:
     """The law of beliefs that are all right or all wrong within blocks, which are independent.
 
-    `blocks` lists each block's beliefs, or gives each belief's block. `error_rate` is one number,
-    or one for each block.
+    Parameters
+    ----------
+    error_rate
+        One number, or one for each block.
+    blocks
+        Each block's beliefs, or each belief's block.
 
     Returns
     -------
-    ndarray
+    ndarray or SparseLaw
         The chance of each of the 2^P patterns. Bit p of the index is set where belief p is wrong.
+        Past 22 beliefs, a sparse law.
 
     Examples
     --------
@@ -66,22 +78,29 @@ def shared_law(error_rate: Any, blocks: Any) -> FloatArray:
     >>> ct.shared_law(0.2, [[0, 1]])
     array([0.8, 0. , 0. , 0.2])
     """
-    masks = belief_masks("blocks", block_members(blocks))
-    count = functools.reduce(operator.or_, masks).bit_length()
-    rates = [error_rate] * len(masks) if np.isscalar(error_rate) else error_rate
-    if len(rates) != len(masks):
-        raise InputError(f"error_rate has {len(rates)} entries for {counted(len(masks), 'block')}.")
-    of_blocks = independent_law(checks.probabilities("error_rate", rates))
-    law = np.zeros(1 << count)
-    law[as_flags(np.arange(len(of_blocks)), len(masks)) @ np.array(masks)] = of_blocks
-    return law
+    sets = belief_sets("blocks", block_members(blocks))
+    rates = [error_rate] * len(sets) if np.isscalar(error_rate) else error_rate
+    if len(rates) != len(sets):
+        raise InputError(f"error_rate has {len(rates)} entries for {counted(len(sets), 'block')}.")
+    of_beliefs, parts = np.empty(sum(map(len, sets))), []
+    for beliefs, rate in zip(sets, checks.probabilities("error_rate", rates), strict=True):
+        of_beliefs[list(beliefs)] = rate
+        parts.append(Part(beliefs, np.r_[1 - rate, np.zeros(len(beliefs) - 1), rate]))
+    return _array_if_small(sparse_law(of_beliefs, [part for part in parts if part.size > 1]))
 
 
-def empirical_law(errors: Any) -> FloatArray:
+def empirical_law(errors: Any, *, readers: Any = None) -> FloatArray:
     """The share of targets with each pattern of errors, with a table's readers as the beliefs.
 
-    Only targets that every reader answered count; a warning says how many did not. A pattern
-    never seen gets no chance at all, so give `benefit_bounds` the table and not this law.
+    Only targets that every reader answered count; a warning says how many did not. The checks take
+    a law as exact, so give `thm1_check` and `benefit_bounds` the table and not this law.
+
+    Parameters
+    ----------
+    errors
+        A table of up to 22 readers.
+    readers
+        The reader that stands for each belief, as in `benefit_bounds`.
 
     Returns
     -------
@@ -90,81 +109,58 @@ def empirical_law(errors: Any) -> FloatArray:
     """
     table = as_errors(errors)
     count = check_n_beliefs(len(views.readers(table, "An error law")))
-    wrong, _ = views.reader_matrix(table, "An error law")
-    left_out_notes(table, len(wrong))
+    wrong = Episodes.by_reader(table, count, readers).wrong
     return np.bincount(as_indices(wrong), minlength=1 << count) / len(wrong)
 
 
-def left_out_notes(table: ErrorTable, n_complete: int) -> tuple[str, ...]:
-    """Warns of the targets that a law cannot use: incomplete ones, and unlabelled ones that differ."""
-    notes = table_notes(table)
-    if n_dropped := table.n_targets - n_complete:
-        message = f"Left out: {counted(n_dropped, 'target')} that not every reader answered."
-        notes += (unreliable(message),)
-    return notes
-
-
-def expected_benefit(benefit: Any, law: Any) -> float:
+def expected_benefit(benefit: Any, law: Any, *, readers: Any = None) -> float:
     """The mean benefit of acting on a module whose errors follow this law.
+
+    Parameters
+    ----------
+    benefit, law, readers
+        As in `benefit_bounds`, which also gives an error table's mean an interval.
 
     Returns
     -------
     float
         Above zero where acting helps.
     """
-    return matched(benefit, law).expected()
+    checked = checked_benefit(benefit)
+    if is_table(law, readers):
+        return float(Episodes.of(as_errors(law), benefit, readers).benefits(checked).mean())
+    return expected(checked, checked_law(law, checked.n_beliefs))
 
 
-@dataclass(frozen=True)
-class BenefitAndLaw:
-    """A benefit and a law on the same beliefs: both by the number wrong, or both by pattern."""
-
-    benefit: FloatArray | CountBenefit
-    law: FloatArray | CountLaw
-
-    @property
-    def error_rates(self) -> FloatArray:
-        if isinstance(self.law, CountLaw):
-            return np.full(self.law.n_beliefs, self.law._error_rate)
-        return np.minimum([wrong.sum() for _, wrong in halves(self.law)], 1)
-
-    def expected(self) -> float:
-        return math.fsum(values_of(self.benefit) * values_of(self.law))
-
-    def if_independent(self) -> float:
-        """The mean benefit under independent errors at the same rates."""
-        if isinstance(self.law, CountLaw):
-            return math.fsum(
-                values_of(self.benefit) * binomial(self.law.n_beliefs, self.law._error_rate)
-            )
-        return math.fsum(values_of(self.benefit) * independent_law(self.error_rates))
-
-
-def matched(benefit: Any, law: Any, limit: int = MAX_BELIEFS) -> BenefitAndLaw:
-    if isinstance(benefit, CountBenefit) and isinstance(law, CountLaw):
-        check_same_beliefs(benefit.n_beliefs, law.n_beliefs)
-        return BenefitAndLaw(benefit, law)
-    if isinstance(benefit, CountBenefit) and benefit.n_beliefs > limit:
+def checked_law(law: Any, n_beliefs: int | None = None) -> SparseLaw:
+    """Any law as blocks, for a benefit of so many beliefs. An array or a `count_law` is one."""
+    if isinstance(law, CountLaw):
+        block = Part(tuple(range(law.n_beliefs)), law.probabilities)
+        law = sparse_law([law._error_rate] * block.size, [block])
+    elif not isinstance(law, SparseLaw):
+        values = normalised("law", pattern_array("law", law))
+        block = Part(tuple(range(n_beliefs_of(values))), values)
+        law = sparse_law(np.minimum([wrong.sum() for _, wrong in halves(values)], 1), [block])
+    if n_beliefs not in (None, law.n_beliefs):
         raise InputError(
-            f"A count_benefit of over {limit} beliefs needs its law by count too. Pass "
-            f"count_law(probabilities), with the chances that 0, 1, ..., {benefit.n_beliefs} "
-            "beliefs are wrong."
+            f"The benefit has {counted(n_beliefs or 0, 'belief')} and the law has {law.n_beliefs}. "
+            "For one chance per number of wrong beliefs, use count_law."
         )
-    values, probabilities = benefit_array(benefit, limit), law_array(law, limit)
-    check_same_beliefs(n_beliefs_of(values), n_beliefs_of(probabilities))
-    return BenefitAndLaw(values, probabilities)
+    return law
 
 
-def law_array(law: Any, limit: int = MAX_BELIEFS) -> FloatArray:
-    given = np.asarray(law) if isinstance(law, CountLaw) else law
-    return normalised("law", pattern_array("law", given, limit))
+def in_form_of(benefit: Any, law: SparseLaw) -> Law:
+    """By the number wrong, by pattern or sparse, as suits the benefit that the user gave."""
+    is_by_number = all(block.is_counted and block.size == law.n_beliefs for block in law.blocks)
+    if isinstance(benefit, CountBenefit) and law.blocks and is_by_number:
+        chances = count_chances(law, range(law.n_beliefs))
+        return CountLaw(probabilities=chances, n_beliefs=law.n_beliefs)
+    is_sparse = isinstance(benefit, SparseBenefit) or law.n_beliefs > MAX_SOLVED
+    return law if is_sparse else np.asarray(law)
 
 
-def check_same_beliefs(in_benefit: int, in_law: int) -> None:
-    if in_benefit != in_law:
-        raise InputError(
-            f"The benefit has {counted(in_benefit, 'belief')} and the law has {in_law}."
-        )
+def _array_if_small(law: SparseLaw) -> FloatArray | SparseLaw:
+    return law if law.n_beliefs > MAX_BELIEFS else np.asarray(law)
 
 
 def block_members(blocks: Any) -> list[list[int]]:

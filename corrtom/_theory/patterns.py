@@ -10,21 +10,22 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 
 MAX_BELIEFS = 22
+MAX_SPARSE_BELIEFS = 2000
 
 
-def check_n_beliefs(n_beliefs: Any, limit: int = MAX_BELIEFS) -> int:
+def check_n_beliefs(n_beliefs: Any) -> int:
     count = checks.whole_number("n_beliefs", n_beliefs, 1)
-    if count > limit:
+    if count > MAX_BELIEFS:
         raise InputError(
-            f"{count} beliefs have 2^{count} error patterns, and the limit here is {limit} "
-            "beliefs. If only the number of wrong beliefs matters, make the benefit with "
-            "count_benefit and the law with count_law, which takes the chance of each number. For "
-            "independent errors that is scipy.stats.binom.pmf(range(P + 1), P, error_rate)."
+            f"{count} beliefs have 2^{count} error patterns, and an array's limit is {MAX_BELIEFS} "
+            "beliefs. Make a larger benefit with unit_benefit, count_benefit, or as_benefit and its "
+            "Mobius terms. Its law may be an independent_law, a shared_law, a count_law or the "
+            "error table itself."
         )
     return count
 
 
-def pattern_array(name: str, values: Any, limit: int = MAX_BELIEFS) -> FloatArray:
+def pattern_array(name: str, values: Any) -> FloatArray:
     length = len(values) if hasattr(values, "__len__") else 0
     if length < 2 or length & (length - 1):
         by_count = "count_law" if name == "law" else "count_benefit"
@@ -32,7 +33,7 @@ def pattern_array(name: str, values: Any, limit: int = MAX_BELIEFS) -> FloatArra
             f"{name} must have 2^P entries, one per pattern of P beliefs; got {length:,}. For one "
             f"value per number of wrong beliefs, use {by_count}."
         )
-    check_n_beliefs(length.bit_length() - 1, limit)
+    check_n_beliefs(length.bit_length() - 1)
     return checks.finite_vector(name, values)
 
 

@@ -11,6 +11,8 @@ from corrtom._core.progress import progress
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, Seed
 from corrtom._core.wording import facts_text, paragraph
+from corrtom._theory.benefits import checked_benefit
+from corrtom._theory.laws import independent_law
 from corrtom._theory.patterns import joint_rates, loads, subset_sums
 from corrtom._theory.programme import GREATEST, LEAST, Programme, Solver
 from corrtom._theory.theorem2 import Witness, thm2_check
@@ -77,7 +79,7 @@ def _trial(rng: np.random.Generator) -> dict[str, Any]:
     count = int(rng.integers(2, 6))
     degree, order = rng.integers(1, count + 1, size=2).tolist()
     benefit = _random_task(count, degree, rng)
-    result = thm2_check(benefit, order, accuracies=_ACCURACIES)
+    result = thm2_check(benefit, order, accuracies=_ACCURACIES, tolerance=0)
     if degree <= order:
         gap = _widest_gap(benefit, order)
         agrees = result.certifiable and gap < _ROUNDING
@@ -105,11 +107,11 @@ def _random_task(n_beliefs: int, degree: int, rng: np.random.Generator) -> Float
 
 
 def _widest_gap(benefit: FloatArray, order: int) -> float:
-    reduced = Programme.of(benefit, order)
+    reduced = Programme.of(checked_benefit(benefit).units, order)
     # Removing the low-order terms first, as thm2_check does, would assume what is being checked.
     whole = replace(reduced, low_terms=0 * reduced.low_terms, high_terms=benefit)
     least, greatest = Solver(whole, LEAST), Solver(whole, GREATEST)
-    laws = map(whole.independent, _ACCURACIES)
+    laws = (np.asarray(independent_law([1 - a] * whole.parts[0].size)) for a in _ACCURACIES)
     return max(greatest.extreme(law).benefit - least.extreme(law).benefit for law in laws)
 
 

@@ -10,18 +10,18 @@ import pandas as pd
 
 from corrtom._core.exceptions import InputError
 from corrtom._core.results import Result
-from corrtom._core.types import FloatArray
-from corrtom._core.wording import facts_text, number, paragraph
-from corrtom._theory.association import associated
-from corrtom._theory.benefits import (
-    Modularity,
-    checked_benefit,
-    mean_by_load,
-    modularity,
-    tolerance,
-)
-from corrtom._theory.counts import CountBenefit, binomial, values_of
-from corrtom._theory.laws import BenefitAndLaw, matched
+from corrtom._core.types import Seed
+from corrtom._core.wording import estimate_text, facts_text, listing, number, paragraph, sample_text
+from corrtom._intervals.resampling import Resampling
+from corrtom._tables.long import as_errors
+from corrtom._theory.association import all_hold, associated
+from corrtom._theory.benefits import checked_benefit
+from corrtom._theory.episodes import Episodes, is_table
+from corrtom._theory.laws import checked_law
+from corrtom._theory.modularity import Modularity, modularity
+from corrtom._theory.sampled_gap import error_rates, gap_interval, opposed
+from corrtom._theory.sparse_benefits import SparseBenefit, expected, if_independent, negligible
+from corrtom._theory.sparse_laws import SparseLaw, sparse_law
 from corrtom._theory.theorem2 import sign_changes
 
 _Ranges = tuple[tuple[float, float], ...]
@@ -49,20 +49,50 @@ class _SignCheck(Result):
 class Thm1Check(_SignCheck):
     """The result of `thm1_check`; `estimate` is `expected` less `independent`."""
 
-    _glance = "estimate premises_hold conclusion_holds associated modularity expected independent"
+    _glance = """
+        estimate premises_hold conclusion_holds associated modularity expected independent
+        conf_low conf_high n_targets n_clusters confidence_level
+    """
 
     estimate: float
     expected: float
     independent: float
+    # From a table; otherwise NaN and 0.
+    conf_low: float = math.nan
+    conf_high: float = math.nan
+    n_targets: int = 0
+    n_clusters: int = 0
+    confidence_level: float = math.nan
+    # The two readers whose errors most clearly avoid each other, if any do.
+    opposed: tuple[Any, ...] = ()
+    _beliefs: tuple[Any, ...] = ()
 
     def _text(self) -> list[str]:
+        facts, source = self._facts(), "table" if self.n_targets else "law"
+        meaning = (
+            f"The benefit is {number(self.expected)} under this {source}, and "
+            f"{number(self.independent)} under independent errors at the same rates."
+        )
+        if self.n_targets:
+            facts = {name: "plausible" if x == "yes" else x for name, x in facts.items()}
+            if self.opposed:
+                facts["errors opposed"] = listing(self.opposed)
+            facts["gap"] = estimate_text(self)
+            facts["targets"] = sample_text(self.n_targets, self.n_clusters)
+            facts["beliefs"] = (
+                f"{listing(self._beliefs)}, in that order"
+                if self._beliefs
+                else "taken to have one rate"
+            )
+            meaning += " A sample can contradict association, but cannot prove it."
+        elif self.associated is False:
+            meaning += (
+                " The law is taken as exact. If it was measured, pass the error table itself."
+            )
         return [
             "Theorem 1: associated errors help where damage overlaps, and hurt where it compounds",
-            facts_text(self._facts()),
-            paragraph(
-                f"The benefit is {number(self.expected)} under this law, and "
-                f"{number(self.independent)} under independent errors at the same rates."
-            ),
+            facts_text(facts),
+            paragraph(meaning),
         ]
 
 
@@ -96,17 +126,39 @@ class Cor1Check(_SignCheck):
         ]
 
 
-def thm1_check(benefit: Any, law: Any) -> Thm1Check:
+def thm1_check(
+    benefit: Any,
+    law: Any,
+    *,
+    tolerance: float | None = None,
+    rng: Seed = None,
+    n_resamples: int = 2000,
+    confidence_level: float = 0.95,
+    readers: Any = None,
+) -> Thm1Check:
     """Set a law's benefit against that of independent errors at the same rates.
 
     The premises are associated errors and a super- or submodular benefit. The conclusion is that
     dependence does not lower the first kind, nor raise the second.
 
+    Parameters
+    ----------
+    benefit, readers
+        As in `benefit_bounds`.
+    law
+        Any law, which is taken as exact. Or an error table: then association and the conclusion
+        fail only where the data contradict them at `confidence_level`.
+    tolerance
+        How far each value of the benefit may be off, as in `modularity`.
+    rng, n_resamples, confidence_level
+        For a table.
+
     Returns
     -------
     Thm1Check
-        `estimate` is the `expected` benefit less the `independent` one. `premises_hold` is None
-        where association cannot be decided, and `conclusion_holds` where no direction is predicted.
+        `estimate` is the `expected` benefit less the `independent` one, with an interval if it is a
+        table's. `premises_hold` is None where association cannot be decided, and `conclusion_holds`
+        where no direction is predicted.
 
     References
     ----------
@@ -119,23 +171,62 @@ def thm1_check(benefit: Any, law: Any) -> Thm1Check:
     >>> result.premises_hold, result.conclusion_holds, round(result.estimate, 2)
     (True, True, -0.16)
     """
-    pair = matched(benefit, law)
-    expected, independent = pair.expected(), pair.if_independent()
-    gain, rounding = expected - independent, tolerance(values_of(pair.benefit))
+    settings = Resampling.checked(n_resamples, confidence_level, rng)
+    checked = checked_benefit(benefit)
+    shape = modularity(checked, tolerance=tolerance)
+    slack = _slack(checked, shape, tolerance)
+    if is_table(law, readers):
+        episodes = Episodes.of(as_errors(law), benefit, readers)
+        return _of_table(checked, shape, slack, episodes, settings)
+    exact = checked_law(law, checked.n_beliefs)
+    mean, independent = expected(checked, exact), expected(checked, sparse_law(exact.error_rates))
+    gap = mean - independent
     return Thm1Check(
-        **_verdicts(modularity(pair.benefit), associated(pair.law), gain, rounding),
-        estimate=gain,
-        expected=expected,
+        **_verdicts(shape, associated(exact), _is_against(shape, gap - slack, gap + slack)),
+        estimate=gap,
+        expected=mean,
         independent=independent,
+        notes=shape.notes,
     )
 
 
-def cor1_check(benefit: Any, law_at_accuracy: Callable[[float], Any]) -> Cor1Check:
+def _of_table(
+    benefit: SparseBenefit,
+    shape: Modularity,
+    slack: float,
+    episodes: Episodes,
+    settings: Resampling,
+) -> Thm1Check:
+    """A gap against the theorem contradicts association too, so it has half of the test's level."""
+    gap = gap_interval(benefit, episodes, settings)
+    is_against = _is_against(shape, gap.low[0] - slack, gap.high[0] + slack)
+    pair = opposed(episodes, benefit.n_beliefs, settings.tail)
+    return Thm1Check(
+        **_verdicts(shape, pair is None and not is_against, is_against),
+        **gap.fields(),
+        **episodes.fields(settings),
+        expected=float(episodes.benefits(benefit).mean()),
+        independent=expected(benefit, sparse_law(error_rates(episodes, benefit.n_beliefs))),
+        opposed=pair or (),
+        _beliefs=episodes.readers,
+        notes=shape.notes + episodes.notes + gap.notes,
+    )
+
+
+def cor1_check(
+    benefit: Any, law_at_accuracy: Callable[[float], Any], *, tolerance: float | None = None
+) -> Cor1Check:
     """The accuracies at which a threshold set on independent errors approves harm or rejects benefit.
 
-    `law_at_accuracy(a)` gives the module's law when every belief is right with probability a. A
-    threshold is the highest accuracy at which acting hurts, and 0 if it never does. Signs are
+    A threshold is the highest accuracy at which acting hurts, and 0 if it never does. Signs are
     scanned at steps of 0.005 and then refined; association is checked at steps of 0.05.
+
+    Parameters
+    ----------
+    benefit, tolerance
+        As in `modularity`.
+    law_at_accuracy
+        Gives the module's law when every belief is right with the probability that it is passed.
 
     Returns
     -------
@@ -155,26 +246,30 @@ def cor1_check(benefit: Any, law_at_accuracy: Callable[[float], Any]) -> Cor1Che
     [(0.5, 0.75)]
     """
     checked = checked_benefit(benefit)
-    by_load = mean_by_load(checked)
     if not callable(law_at_accuracy):
         raise InputError("law_at_accuracy must be a function from an accuracy to an error law.")
 
-    def at(accuracy: float) -> BenefitAndLaw:
-        return _at_accuracy(checked, law_at_accuracy(float(accuracy)), accuracy)
+    def at(accuracy: float) -> SparseLaw:
+        return _at_accuracy(
+            checked_law(law_at_accuracy(float(accuracy)), checked.n_beliefs), accuracy
+        )
 
     def dependent(accuracy: float) -> float:
-        return at(accuracy).expected()
+        return expected(checked, at(accuracy))
 
     def independent(accuracy: float) -> float:
-        return math.fsum(by_load * binomial(len(by_load) - 1, 1 - accuracy))
+        return float(if_independent(checked, 1 - accuracy))
 
     threshold, cutoff = _threshold(dependent), _threshold(independent)
     edges = sorted({0.0, cutoff, 1.0, *sign_changes(np.vectorize(dependent))})
     spans = [span for span in itertools.pairwise(edges) if span[1] - span[0] > 1e-9]
-    answers = {associated(at(accuracy).law) for accuracy in np.arange(1, 20) / 20}
-    is_associated = False if False in answers else None if None in answers else True
+    is_associated = all_hold([associated(at(accuracy)) for accuracy in np.arange(1, 20) / 20])
+    shape, between = modularity(checked, tolerance=tolerance), (threshold + cutoff) / 2
+    is_real = abs(dependent(between) - independent(between)) > _slack(checked, shape, tolerance)
+    gain = cutoff - threshold
     return Cor1Check(
-        **_verdicts(modularity(checked), is_associated, cutoff - threshold, 1e-8),
+        **_verdicts(shape, is_associated, is_real and _is_against(shape, gain - 1e-8, gain + 1e-8)),
+        notes=shape.notes,
         threshold=threshold,
         threshold_independent=cutoff,
         approves_harm=tuple(s for s in spans if s[0] >= cutoff and dependent(sum(s) / 2) < 0),
@@ -182,27 +277,32 @@ def cor1_check(benefit: Any, law_at_accuracy: Callable[[float], Any]) -> Cor1Che
     )
 
 
-def _at_accuracy(benefit: FloatArray | CountBenefit, law: Any, accuracy: float) -> BenefitAndLaw:
-    pair = matched(benefit, law)
-    rates = pair.error_rates
+def _at_accuracy(law: SparseLaw, accuracy: float) -> SparseLaw:
+    rates = law.error_rates
     if np.abs(rates - (1 - accuracy)).max() > 1e-7:
         raise InputError(
             f"law_at_accuracy({accuracy:g}) must make every belief wrong with probability "
             f"{1 - accuracy:g}, but its error rates run from {rates.min():g} to {rates.max():g}."
         )
-    return pair
+    return law
 
 
 def _threshold(benefit_at: Callable[[float], float]) -> float:
     return 1.0 if benefit_at(1.0) < 0 else max(sign_changes(np.vectorize(benefit_at)), default=0.0)
 
 
-def _verdicts(
-    shape: Modularity, is_associated: bool | None, gain: float, rounding: float
-) -> dict[str, Any]:
-    """`gain` is how much dependence helps, which overlap keeps from being negative."""
+def _slack(benefit: SparseBenefit, shape: Modularity, tolerance: float | None) -> float:
+    """How far against the theorem a gap may be through errors in the benefit's values."""
+    return negligible(benefit) + max(2 * (tolerance or 0), shape.hidden)
+
+
+def _is_against(shape: Modularity, low: float, high: float) -> bool:
+    """Given limits on how much dependence helps, which overlap keeps from being negative."""
+    return bool((shape.supermodular and high < 0) or (shape.submodular and low > 0))
+
+
+def _verdicts(shape: Modularity, is_associated: bool | None, is_against: bool) -> dict[str, Any]:
     has_direction = shape.kind != "neither"
-    is_against = (shape.supermodular and gain < -rounding) or (shape.submodular and gain > rounding)
     return {
         "premises_hold": has_direction and is_associated,
         "conclusion_holds": not is_against if has_direction else None,

@@ -10,18 +10,30 @@ import scipy
 
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.exceptions import InputError, undefined
+from corrtom._core.exceptions import InputError, undefined, unreliable
 from corrtom._core.progress import progress
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray
-from corrtom._core.wording import counted, facts_text, number, paragraph, table_text
-from corrtom._theory.benefits import checked_benefit, degree_of, mean_by_load
-from corrtom._theory.counts import CountLaw, binomial, values_of
+from corrtom._core.wording import counted, facts_text, number, paragraph, shortened_text, table_text
+from corrtom._theory.benefits import checked_benefit
+from corrtom._theory.counts import CountLaw
+from corrtom._theory.laws import Law, in_form_of
 from corrtom._theory.patterns import members
-from corrtom._theory.programme import GREATEST, LEAST, MAX_BELIEFS, Programme, Solver
+from corrtom._theory.programme import GREATEST, LEAST
+from corrtom._theory.ranges import RangeEnd, Reached
+from corrtom._theory.rounding import (
+    checked_tolerance,
+    degree_within,
+    rounding_note,
+    visible_rounding,
+)
+from corrtom._theory.sparse_benefits import SparseBenefit, expected, if_independent, value_bounds
+from corrtom._theory.sparse_laws import SparseLaw, sparse_law
 
 _SHOWN_PATTERNS = 12
 _ACCURACIES = np.arange(1, 50) / 50
+_FEW_ACCURACIES = np.arange(1, 10) / 10
+_NO_WINDOW = (math.nan, math.nan)
 
 
 class Witness(Result):
@@ -30,22 +42,30 @@ class Witness(Result):
     _glance = "accuracy harmful_benefit beneficial_benefit"
 
     accuracy: float
-    harmful: FloatArray | CountLaw
-    beneficial: FloatArray | CountLaw
+    harmful: Law
+    beneficial: Law
     harmful_benefit: float
     beneficial_benefit: float
+    # For sparse laws, the sets of beliefs whose rates are shown.
+    _sets: tuple[tuple[int, ...], ...] = ()
 
     def _tidy(self) -> pd.DataFrame:
-        laws = values_of(self.harmful), values_of(self.beneficial)
-        used = np.flatnonzero(np.maximum(*laws))
-        if isinstance(self.harmful, CountLaw):
-            wrong = [f"any {load}" if load else "none" for load in used]
+        laws: Any = self.harmful, self.beneficial
+        if isinstance(self.harmful, SparseLaw):
+            wrong = [f"all of {_listed(beliefs)}" for beliefs in self._sets]
+            chances = np.array([list(map(law.rate, self._sets)) for law in laws])
         else:
-            wrong = [" ".join(map(str, members(int(x)))) or "none" for x in used]
-        return pd.DataFrame({"wrong": wrong, "harmful": laws[0][used], "beneficial": laws[1][used]})
+            is_counted = isinstance(self.harmful, CountLaw)
+            chances = np.array([law.probabilities for law in laws] if is_counted else laws)
+            used = np.flatnonzero(chances.any(axis=0))
+            names = (f"any {x}" if is_counted else _listed(members(x)) for x in used)
+            wrong = [name if x else "none" for x, name in zip(used, names, strict=True)]
+            chances = chances[:, used]
+        return pd.DataFrame({"wrong": wrong, "harmful": chances[0], "beneficial": chances[1]})
 
     def _text(self) -> list[str]:
         rows = self._tidy().rename(columns={"wrong": "wrong beliefs"})
+        rows["wrong beliefs"] = rows["wrong beliefs"].map(lambda text: shortened_text(text, 50))
         table = table_text(rows.head(_SHOWN_PATTERNS))
         if len(rows) > _SHOWN_PATTERNS:
             table += f"\n  and {len(rows) - _SHOWN_PATTERNS:,} more"
@@ -62,7 +82,7 @@ class Witness(Result):
 class Thm2Check(Result):
     """The result of `thm2_check`."""
 
-    _glance = "certifiable degree order n_beliefs threshold window_low window_high"
+    _glance = "certifiable degree order n_beliefs threshold window_low window_high exact"
 
     certifiable: bool
     degree: int
@@ -74,6 +94,13 @@ class Thm2Check(Result):
     window_high: float
     curve: pd.DataFrame
     witness: Witness | None
+    # Whether modules reach the curve's lower and upper. If not, the true window lies between the
+    # one above and the inner one.
+    exact: bool = True
+    inner_window_low: float = math.nan
+    inner_window_high: float = math.nan
+    # The most that the terms ignored as within the tolerance add to any module's benefit.
+    hidden: float = 0.0
 
     def _tidy(self) -> pd.DataFrame:
         return self.curve
@@ -99,17 +126,23 @@ class Thm2Check(Result):
             "threshold": f"{self.threshold:.7g} for independent errors",
         }
         if self.witness is not None:
-            digits = 3 + max(0, -math.floor(math.log10(self.window_high - self.window_low)))
-            facts["undecidable"] = (
-                f"accuracy {self.window_low:.{digits}f} to {self.window_high:.{digits}f}"
+            facts["undecidable"] = _window_text(self.inner_window_low, self.inner_window_high)
+        meaning = self._meaning()
+        if not self.exact:
+            facts["at the widest"] = _window_text(self.window_low, self.window_high)
+            meaning += (
+                " The task is too entangled at this order for an exact curve. Modules were found that "
+                "reach the inner range, and none can pass the outer one."
             )
         task = f"this task of {counted(self.n_beliefs, 'belief')}"
         title = f"Theorem 2: can {self._rates()} certify {task}?"
         witness = [] if self.witness is None else self.witness._text()
-        return [title, facts_text(facts), paragraph(self._meaning()), *witness]
+        return [title, facts_text(facts), paragraph(meaning), *witness]
 
 
-def thm2_check(benefit: Any, order: int = 1, *, accuracies: Any = None) -> Thm2Check:
+def thm2_check(
+    benefit: Any, order: int = 1, *, accuracies: Any = None, tolerance: float | None = None
+) -> Thm2Check:
     """Whether error rates up to `order` certify a task and, if not, two modules that prove it.
 
     At each accuracy a, `curve` has the least and greatest expected benefit over all laws whose
@@ -120,16 +153,24 @@ def thm2_check(benefit: Any, order: int = 1, *, accuracies: Any = None) -> Thm2C
     Parameters
     ----------
     benefit
-        An array over up to 16 beliefs, or a `count_benefit`. All wrong must be below zero, and
-        none wrong above.
+        An array, a `count_benefit` or a sparse benefit. All wrong must be below zero, and none wrong
+        above.
+    order
+        The rates are those of every set of up to so many beliefs.
     accuracies
-        Where to compute the curve; by default 0.02, 0.04, ..., 0.98. They do not affect the verdict.
+        Where to compute the curve; an empty list skips it, and leaves the verdict, window and
+        witness. By default 0.02, 0.04, ..., 0.98, or 0.1, 0.2, ..., 0.9 for a programme of over
+        1,000 rates or a full array of over 16 beliefs.
+    tolerance
+        How far each value of the benefit may be off. Terms that errors of that size could have made
+        do not count toward the degree.
 
     Returns
     -------
     Thm2Check
-        `certifiable`, `degree`, the window and the `witness`. `tidy` gives accuracy, lower, upper
-        and independent.
+        `certifiable`, `degree`, the window and the `witness`. `tidy` gives accuracy, lower, upper,
+        independent, inner_lower and inner_upper. Where the curve is not `exact`, lower, upper and the
+        window are bounds from outside, and the inner ones are what modules were found to reach.
 
     References
     ----------
@@ -142,60 +183,109 @@ def thm2_check(benefit: Any, order: int = 1, *, accuracies: Any = None) -> Thm2C
     >>> result.certifiable, round(result.window_low, 3), round(result.window_high, 3)
     (False, 0.375, 0.75)
     """
-    checked = checked_benefit(benefit, MAX_BELIEFS)
-    by_load = mean_by_load(checked)
-    count = len(by_load) - 1
-    order = checks.whole_number("order", order, 1, count)
-    grid = _ACCURACIES if accuracies is None else checks.probabilities("accuracies", accuracies)
-    if not by_load[-1] < 0 < by_load[0]:
+    checked = checked_benefit(benefit)
+    order = checks.whole_number("order", order, 1, checked.n_beliefs)
+    grid = _checked_grid(accuracies)
+    none_wrong, all_wrong = if_independent(checked, [0.0, 1.0])
+    if not all_wrong < 0 < none_wrong:
         raise InputError(
             "Theorem 2 needs a benefit above zero with no belief wrong and below zero with all "
-            f"wrong; these are {by_load[0]:g} and {by_load[-1]:g}. Measure it against not acting."
+            f"wrong; these are {none_wrong:g} and {all_wrong:g}. Measure it against not acting."
         )
-
-    def independent(accuracy: Any) -> Any:
-        return binomial(count, 1 - accuracy) @ by_load
-
-    threshold = sign_changes(independent)[-1]
-    degree = degree_of(checked)
-    centre = independent(grid)
-    gap = _Gap(centre, centre)
+    threshold = sign_changes(lambda accuracy: if_independent(checked, 1 - accuracy))[-1]
+    degree, hidden = degree_within(checked, checked_tolerance(tolerance))
+    notes = _rounding_notes(checked, order, degree) if tolerance is None else ()
+    if hidden:
+        notes += (
+            "Terms that are within the tolerance do not count toward the degree. They add at most "
+            f"{hidden:.2g} to any module's benefit, or take that from it.",
+        )
+    gap = _Gap(_curve(checked, _ACCURACIES if grid is None else grid))
     if degree > order:
-        gap = _gap(Programme.of(checked, order), grid, threshold)
-    limits = {"lower": np.minimum(gap.lower, centre), "upper": np.maximum(gap.upper, centre)}
+        gap = _gap(benefit, order, grid, threshold)
     return Thm2Check(
         certifiable=degree <= order,
         degree=degree,
         order=order,
-        n_beliefs=count,
+        n_beliefs=checked.n_beliefs,
         threshold=threshold,
-        window_low=gap.window_low,
-        window_high=gap.window_high,
-        curve=pd.DataFrame({"accuracy": grid, **limits, "independent": centre}),
+        window_low=gap.outer_window[0],
+        window_high=gap.outer_window[1],
+        curve=gap.curve,
         witness=gap.witness,
-        notes=gap.notes,
+        exact=gap.is_exact,
+        inner_window_low=gap.inner_window[0],
+        inner_window_high=gap.inner_window[1],
+        hidden=hidden,
+        notes=notes + _witness_notes(gap.witness, tolerance) if degree > order else notes,
     )
+
+
+def _checked_grid(accuracies: Any) -> FloatArray | None:
+    if accuracies is None:
+        return None
+    return checks.probabilities("accuracies", accuracies) if np.size(accuracies) else np.empty(0)
+
+
+def _rounding_notes(benefit: SparseBenefit, order: int, degree: int) -> tuple[str, ...]:
+    if not (rounding := visible_rounding(benefit)):
+        return ()
+    lower = degree_within(benefit, rounding).degree
+    # A few digits may well be exact, so they get a note only where the verdict turns on them.
+    has_many_digits = rounding <= 1e-4 * np.ptp(value_bounds(benefit))
+    if lower <= order < degree or (lower < degree and has_many_digits):
+        verdict = "certifiable" if lower <= order else "still not certifiable"
+        return (rounding_note(rounding, f"the degree is then {lower}, and the task {verdict}"),)
+    return ()
+
+
+def _witness_notes(witness: Witness | None, tolerance: float | None) -> tuple[str, ...]:
+    if witness is None:
+        return (
+            undefined("The window is narrower than numerical precision, so there is no witness."),
+        )
+    if min(-witness.harmful_benefit, witness.beneficial_benefit) <= (tolerance or 0):
+        return (unreliable("A benefit of the witness is within the tolerance of zero."),)
+    return ()
 
 
 class _Gap(NamedTuple):
     """L(a) and U(a) on a grid, and the window in which zero lies between them."""
 
-    lower: FloatArray
-    upper: FloatArray
-    window_low: float = math.nan
-    window_high: float = math.nan
+    curve: pd.DataFrame
+    is_exact: bool = True
+    outer_window: tuple[float, float] = _NO_WINDOW
+    inner_window: tuple[float, float] = _NO_WINDOW
     witness: Witness | None = None
-    notes: tuple[str, ...] = ()
 
 
-def _gap(programme: Programme, grid: FloatArray, threshold: float) -> _Gap:
-    least = _Curve(programme, LEAST, grid, threshold)
-    most = _Curve(programme, GREATEST, grid, threshold)
-    witness = _witness(programme, threshold, least, most)
+def _gap(given: Any, order: int, grid: FloatArray | None, threshold: float) -> _Gap:
+    benefit = checked_benefit(given)
+    like = sparse_law(np.zeros(benefit.n_beliefs))
+    ends = [RangeEnd(benefit, order, sense, like) for sense in (LEAST, GREATEST)]
+    if grid is None:
+        grid = _FEW_ACCURACIES if ends[0].is_slow else _ACCURACIES
+    inner = outer = [_Curve(benefit, end.inner, end.sense, grid, threshold) for end in ends]
+    if not (is_exact := ends[0].is_exact):
+        outer = [_Curve(benefit, end.outer, end.sense, grid, threshold) for end in ends]
+    window = inner[1].crossing, inner[0].crossing
+    outer_window = min(outer[1].crossing, window[0]), max(outer[0].crossing, window[1])
+    witness = _witness(given, *inner, threshold)
+    if witness is None or _is_lopsided(witness):
+        witness = _witness(given, *inner, sum(window) / 2) or witness
     if witness is None:
-        message = "The window is narrower than numerical precision, so there is no witness."
-        return _Gap(least.curve, most.curve, notes=(undefined(message),))
-    return _Gap(least.curve, most.curve, most.crossing(), least.crossing(), witness)
+        window, outer_window = _NO_WINDOW, _NO_WINDOW if is_exact else outer_window
+    curve = _curve(benefit, grid, *(side.values for side in (*inner, *outer)))
+    return _Gap(curve, is_exact, outer_window, window, witness)
+
+
+def _curve(benefit: SparseBenefit, grid: FloatArray, *sides: FloatArray) -> pd.DataFrame:
+    """From the inner lower and upper, and then the outer, where they differ from the centre."""
+    centre = if_independent(benefit, 1 - grid)
+    lower = np.minimum.accumulate([centre, *(sides[::2] or [centre] * 2)])
+    upper = np.maximum.accumulate([centre, *(sides[1::2] or [centre] * 2)])
+    outer = {"accuracy": grid, "lower": lower[2], "upper": upper[2], "independent": centre}
+    return pd.DataFrame(outer | {"inner_lower": lower[1], "inner_upper": upper[1]})
 
 
 def sign_changes(function: Callable[[Any], Any]) -> list[float]:
@@ -215,60 +305,70 @@ def _root(
 
 
 class _Curve:
-    """L(a) or U(a): its values on a grid, and its extreme law at the threshold."""
+    """L(a) or U(a), or a bound on it: its values on a grid, and where it crosses zero."""
 
     def __init__(
-        self, programme: Programme, sense: int, grid: FloatArray, threshold: float
+        self,
+        benefit: SparseBenefit,
+        solve: Callable[[SparseLaw], Reached],
+        sense: int,
+        grid: FloatArray,
+        threshold: float,
     ) -> None:
-        self._programme = programme
-        self._sense = sense
-        self._solver = Solver(programme, sense)
-        self._threshold = threshold
-        self._known = {0.0: float(programme.values[-1]), 1.0: float(programme.values[0])}
+        self._benefit, self._solve = benefit, solve
+        self._known: dict[float, Reached] = {}
+        accuracies = sorted({0.0, *grid.tolist(), threshold, 1.0})
         # In order, so that each solve starts from its neighbour's basis.
-        for accuracy in progress(sorted({*grid.tolist(), threshold}), "solving"):
-            if accuracy == threshold:
-                self.at_threshold = self._solve(accuracy)
-                self._known[accuracy] = self.at_threshold.benefit
-            self._value(accuracy)
-        self.curve = np.array([self._known[accuracy] for accuracy in grid.tolist()])
+        for accuracy in progress(accuracies, "not certifiable; solving for the curve"):
+            self.at(accuracy)
+        self.values = np.array([self.at(accuracy).benefit for accuracy in grid.tolist()])
+        self.crossing = self._crossing(accuracies[::sense], sense, threshold)
 
-    def crossing(self) -> float:
-        """The end of the window: where L reaches zero above the threshold, or U below it."""
-        outward = sorted(self._known, reverse=self._sense == GREATEST)
-        outward = outward[outward.index(self._threshold) :]
-        end = next(i for i, a in enumerate(outward) if self._sense * self._known[a] >= 0)
-        size = abs(self.at_threshold.benefit) / np.ptp(self._programme.values)
-        return _root(self._value, outward[end - 1], outward[end], 1e-7 * size)
-
-    def _value(self, accuracy: float) -> float:
+    def at(self, accuracy: float) -> Reached:
         if accuracy not in self._known:
-            self._known[accuracy] = self._solve(accuracy).benefit
+            law = sparse_law(np.full(self._benefit.n_beliefs, 1 - accuracy))
+            is_certain = accuracy in (0, 1)
+            found = Reached(expected(self._benefit, law), law) if is_certain else self._solve(law)
+            self._known[accuracy] = found
         return self._known[accuracy]
 
-    def _solve(self, accuracy: float) -> Any:
-        programme = self._programme
-        return self._solver.extreme(programme.independent(accuracy), programme.scaling(accuracy))
+    def _crossing(self, outward: list[float], sense: int, threshold: float) -> float:
+        """The end of the window: where L reaches zero above the threshold, or U below it."""
+        outward = outward[outward.index(threshold) :]
+        end = next(i for i, a in enumerate(outward) if sense * self.at(a).benefit >= 0)
+        if end == 0:
+            return threshold
+        size = abs(self.at(threshold).benefit) / np.ptp(value_bounds(self._benefit))
+        return _root(lambda a: self.at(a).benefit, outward[end - 1], outward[end], 1e-7 * size)
 
 
-def _witness(
-    programme: Programme, accuracy: float, least: _Curve, greatest: _Curve
-) -> Witness | None:
+def _witness(given: Any, least: _Curve, greatest: _Curve, accuracy: float) -> Witness | None:
     """The extreme laws, if their own probabilities put them clear of zero on either side."""
-    low, high = least.at_threshold, greatest.at_threshold
-    harm, help_ = (math.fsum(programme.values * side.law) for side in (low, high))
+    benefit, low, high = checked_benefit(given), least.at(accuracy), greatest.at(accuracy)
+    harm, help_ = expected(benefit, low.law), expected(benefit, high.law)
     if harm >= -2 * low.error or help_ <= 2 * high.error:
         return None
-    harmful, beneficial = (
-        CountLaw(probabilities=side.law, n_beliefs=programme.n_beliefs)
-        if programme.is_counted
-        else side.law
-        for side in (low, high)
-    )
+    sets = benefit.units if given is benefit else low.law.blocks
     return Witness(
         accuracy=accuracy,
-        harmful=harmful,
-        beneficial=beneficial,
+        harmful=in_form_of(given, low.law),
+        beneficial=in_form_of(given, high.law),
         harmful_benefit=harm,
         beneficial_benefit=help_,
+        _sets=tuple(part.beliefs for part in sets if part.size > 1),
     )
+
+
+def _is_lopsided(witness: Witness) -> bool:
+    """Whether one sign would take far more sampling to confirm than the other."""
+    smaller, larger = sorted([-witness.harmful_benefit, witness.beneficial_benefit])
+    return smaller < larger / 20
+
+
+def _listed(beliefs: tuple[int, ...]) -> str:
+    return " ".join(map(str, beliefs))
+
+
+def _window_text(low: float, high: float) -> str:
+    digits = 3 + max(0, -math.floor(math.log10(max(high - low, 1e-13))))
+    return f"accuracy {low:.{digits}f} to {high:.{digits}f}"

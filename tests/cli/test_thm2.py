@@ -9,6 +9,8 @@ import pytest
         "benefit\n1\n0.5\n0.5\n-3\n",
         "a,b,benefit\n1,1,-3\n0,0,1\n0,1,0.5\n1,0,0.5\n",
         "A;B; Benefit\r\nFALSE;FALSE;1\r\nTRUE;FALSE;0,5\r\nFALSE;TRUE;0,5\r\nTRUE;TRUE;-3\r\n",
+        "beliefs,coefficient\n,1\n0,-0.5\n1,-0.5\n1 0,-3\n",
+        'beliefs,fails,weight\n0,any,0.5\n1,1,0.5\n"0, 1",All,3\n',
         "load,benefit\n2,-3\n0,1\n1,0.5\n",
     ],
 )
@@ -24,6 +26,9 @@ def test_every_layout_of_a_task_gives_one_answer(cli, tmp_path, text):
     [
         ("value\n1\n-1\n", "needs a benefit column"),
         ("a,b,benefit\n0,0,1\n0,0,1\n0,1,1\n1,1,-1\n", "Each pattern needs one row"),
+        ("beliefs,coefficient\n0 1,1\n1 0,2\n", "line 3 repeats"),
+        ("beliefs,fails\n0 1,any\n2-5,all\n", "line 3 has '2-5'"),
+        ("beliefs,fails,wieght\n0 1,any,3\n", "needs a benefit column"),
         ("benefit\n1\nx\n", "line 3"),
         ("benefit\n1\n2\n", "below zero"),
     ],
@@ -36,3 +41,9 @@ def test_a_bad_task_is_explained(cli, tmp_path, text, message):
 
 def test_without_a_file_it_sweeps(cli):
     assert "on 5 of 5 tasks" in cli("thm2", "--n-tasks", 5)[1]
+
+
+def test_the_note_on_rounding_leads_to_a_verdict(cli, tmp_path):
+    (tmp_path / "task.csv").write_text("benefit\n1\n0.333333\n0.333333\n-0.333333\n")
+    assert "--tolerance 5e-07" in " ".join(cli("thm2", tmp_path / "task.csv")[1].split())
+    assert "certifiable  yes" in cli("thm2", tmp_path / "task.csv", "--tolerance", 5e-7)[1]

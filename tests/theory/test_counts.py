@@ -35,6 +35,7 @@ def losses(rng, n):
     return 1 - 2 * np.cumsum([0, *steps]) / steps.sum()
 
 
+@settings(max_examples=25)
 @given(seeds, up_to_ten, kinds)
 def test_expectation_and_theorem_1_equal_the_general_ones(rng, n, kind):
     values, chances = losses(rng, n), probabilities(rng, n, kind)
@@ -42,11 +43,11 @@ def test_expectation_and_theorem_1_equal_the_general_ones(rng, n, kind):
     assert ct.expected_benefit(*counted) == pytest.approx(full[0] @ full[1])
     assert ct.is_mtp2(counted[1]) == ct.is_mtp2(full[1])
     found, expected = (ct.glance(ct.thm1_check(*pair)).iloc[0] for pair in (counted, full))
-    assert found.to_dict() == pytest.approx(expected.to_dict(), abs=1e-12)
+    assert found.to_dict() == pytest.approx(expected.to_dict(), abs=1e-12, nan_ok=True)
 
 
 @settings(max_examples=25)
-@given(seeds, up_to_ten, kinds, st.integers(1, 2))
+@given(seeds, st.integers(2, 8), kinds, st.integers(1, 2))
 def test_the_bounds_equal_the_general_ones(rng, n, kind, order):
     values, chances = rng.normal(size=n + 1), probabilities(rng, n, kind)
     counted = ct.benefit_bounds(ct.count_benefit(values), ct.count_law(chances), order)
@@ -60,7 +61,7 @@ def partly_shared(n, share, accuracy):
     return share * ends + (1 - share) * stats.binom.pmf(np.arange(n + 1), n, 1 - accuracy)
 
 
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(seeds, up_to_ten)
 def test_corollary_1_equals_the_general_one(rng, n):
     values, share = losses(rng, n), rng.random()

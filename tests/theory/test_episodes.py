@@ -1,4 +1,4 @@
-"""benefit_bounds from an error table."""
+"""benefit_bounds and thm1_check from an error table."""
 
 import numpy as np
 import pandas as pd
@@ -85,3 +85,76 @@ def test_a_solver_that_stops_early_gives_no_range(monkeypatch):
 def test_a_table_that_does_not_match_is_refused(benefit, table, message):
     with pytest.raises(ct.InputError, match=message):
         bounds(benefit, table)
+
+
+PARALLEL = ct.unit_benefit([[0, 1], [1, 2, 3]], fails="all", weights=[1, 3])
+
+
+def test_sampling_does_not_reject_errors_that_are_associated():
+    rng = np.random.default_rng(0)
+    samples = [rng.random((200, 4)) < 0.3 for _ in range(20)]
+    assert not any(ct.is_associated(ct.empirical_law(x)) for x in samples)
+    results = [ct.thm1_check(PARALLEL, x, rng=0, n_resamples=400) for x in samples]
+    assert sum(not x.premises_hold for x in results) <= 2
+    assert sum(x.conf_low <= 0 <= x.conf_high for x in results) >= 18
+    assert "plausible" in str(results[0])
+
+
+def test_the_gap_is_that_of_the_tables_law_and_its_interval_has_the_jackknifes_width():
+    rng = np.random.default_rng(0)
+    errors = rng.random((3000, 4)) < rng.beta(1, 2, (3000, 1))
+    result = ct.thm1_check(PARALLEL, errors, rng=0)
+
+    def gap(rows):
+        return ct.thm1_check(PARALLEL, np.bincount(rows @ [1, 2, 4, 8]) / len(rows)).estimate
+
+    _, first, counts = np.unique(errors, axis=0, return_index=True, return_counts=True)
+    without = np.repeat([gap(np.delete(errors, row, axis=0)) for row in first], counts)
+    assert result.estimate == pytest.approx(gap(errors))
+    width = 2 * 1.96 * without.std() * np.sqrt(len(errors))
+    assert result.conf_high - result.conf_low == pytest.approx(width, rel=0.1)
+
+
+def test_a_pair_that_avoids_each_other_is_named():
+    rng = np.random.default_rng(0)
+    errors = rng.random((400, 4)) < rng.beta(1, 2, (400, 1))
+    errors[:, 3] &= ~errors[:, 0]
+    table = ct.from_wide(pd.DataFrame(errors, columns=list("abcd")), values="error")
+    result = ct.thm1_check(PARALLEL, table, rng=0)
+    assert (result.premises_hold, result.opposed) == (False, ("a", "d"))
+
+
+def test_counts_that_vary_too_little_are_not_associated():
+    all_wrong = ct.count_benefit([1] * 40 + [-1])
+    spread = np.random.default_rng(0).binomial([[40], [10]], 0.5, (2, 200)) + [[0], [15]]
+    found = [ct.thm1_check(all_wrong, ct.from_counts(x, 40), rng=0).associated for x in spread]
+    assert found == [True, False]
+
+
+def test_copies_within_a_cluster_are_no_evidence_against_association():
+    errors = np.zeros((500, 4), dtype=bool)
+    errors[np.arange(100), np.arange(100) % 4] = True  # never two at once, as chance often has it
+    copies = errors.repeat(40, axis=0)
+    table = ct.from_wide(copies, values="error", cluster=np.arange(len(copies)) // 40)
+    benefit = ct.unit_benefit([[0, 1, 2, 3]], fails="majority")
+    found = [ct.thm1_check(benefit, x, rng=0).associated for x in (errors, table, copies)]
+    assert found[0] == found[1] and found[2] is False
+
+
+@pytest.mark.parametrize("check", [ct.thm1_check, ct.benefit_bounds])
+def test_neither_the_order_of_rows_nor_the_readers_names_matter(check):
+    rng = np.random.default_rng(0)
+    errors = rng.random((200, 4)) < [0.1, 0.2, 0.3, 0.5]
+    target, reader = np.indices(errors.shape).reshape(2, -1)
+    rows = pd.DataFrame({"target": target, "reader": reader, "error": errors.ravel()})
+    shuffled = rows.sample(frac=1, random_state=1)
+    renamed = shuffled.assign(reader=np.array(list("zbxa"))[shuffled.reader])
+    assert ct.as_errors(shuffled).readers != (0, 1, 2, 3)
+    first = ct.glance(check(PARALLEL, rows, rng=0))
+    for same in (
+        check(PARALLEL, shuffled, rng=0),
+        check(PARALLEL, renamed, rng=0, readers=[*"zbxa"]),
+    ):
+        pd.testing.assert_frame_equal(ct.glance(same), first)
+    with pytest.raises(ct.InputError, match="readers must list each"):
+        check(PARALLEL, renamed, readers=[*"zbxx"])

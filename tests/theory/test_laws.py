@@ -54,6 +54,29 @@ def test_common_causes_are_associated(rng, n):
     assert ct.is_associated(common_cause_law(rng, min(n, 4)))
 
 
+@pytest.mark.parametrize("n", [6, 9])
+@pytest.mark.parametrize("step", [1, -1])
+def test_common_causes_are_recognised_where_events_cannot_be_listed(n, step):
+    # Reversed, a belief is wrong only if all of its causes occur.
+    law = common_cause_law(np.random.default_rng(n), n)[::step]
+    assert ct.is_associated(law) and not ct.is_mtp2(law)
+
+
+def test_beliefs_that_follow_others_leave_those_to_decide():
+    wrong = flags(5).astype(bool)
+    majority, differ = wrong[:, :3].sum(axis=1) > 1, wrong[:, 0] ^ wrong[:, 1]
+    for last, expected in (majority, True), (differ, False):
+        patterns = np.column_stack([wrong, last, last & wrong[:, 4]]) @ 2 ** np.arange(7)
+        assert ct.is_associated(np.bincount(patterns, minlength=128) / 32) is expected
+
+
+def test_a_large_law_is_judged_by_its_blocks():
+    for law in ct.shared_law(0.2, np.arange(60) // 20), ct.independent_law([0.3] * 60):
+        assert ct.is_associated(law) and ct.is_mtp2(law)
+    apart = ct.thm2_check(ct.as_benefit({(): 1, (0, 59): -4}, 60)).witness.beneficial
+    assert not ct.is_associated(apart) and not ct.is_mtp2(apart)
+
+
 def test_neither_converse_holds():
     # The third belief is wrong when either of two independent others is.
     either = np.array([1, 0, 0, 0, 0, 1, 1, 1]) / 4
@@ -69,7 +92,7 @@ def test_neither_converse_holds():
         (lambda: ct.is_mtp2([1.5, -0.5]), "negative"),
         (lambda: ct.expected_benefit([1, 0], [0.25] * 4), "1 belief and the law has 2"),
         (lambda: ct.independent_law([0.2, 20]), "entry 1 is 20"),
-        (lambda: ct.independent_law([0.2] * 50), "limit"),
+        (lambda: ct.independent_law([0.2] * 5000), "from 1 to 2,000"),
         (lambda: ct.shared_law(0.2, [[0, 1], [1, 2]]), "exactly once"),
         (lambda: ct.empirical_law(ct.from_counts([1], [3])), "counts"),
     ],

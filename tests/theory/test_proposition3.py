@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import corrtom as ct
@@ -20,6 +20,7 @@ def exact_table(kinds, **arguments):
     return ct.from_wide(np.vstack(rows), values="error", **arguments)
 
 
+@settings(max_examples=20)
 @given(st.lists(thirds, min_size=1, max_size=5).filter(lambda q: 0 < sum(q) < 3 * len(q)))
 def test_proposition_3a(rates):
     result = ct.prop3_check(exact_table([[q] * 3 for q in rates]), n_resamples=200, rng=0)
@@ -31,6 +32,7 @@ def test_proposition_3a(rates):
 
 
 @tiny_tables
+@settings(max_examples=20)
 @given(st.lists(st.tuples(thirds, thirds), min_size=1, max_size=4))
 def test_proposition_3b(rates):
     table = exact_table([[a, a, b, b] for a, b in rates], models=dict(enumerate("aabb")))

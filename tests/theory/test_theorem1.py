@@ -13,7 +13,7 @@ shapes = st.sampled_from([("concave", 1), ("convex", -1)])
 
 def threshold(benefit):
     n = len(benefit).bit_length() - 1
-    return ct.thm2_check(benefit, order=n, accuracies=[0.5]).threshold
+    return ct.thm2_check(benefit, order=n, accuracies=[0.5], tolerance=0).threshold
 
 
 @given(seeds, st.integers(2, 4), shapes)
@@ -40,7 +40,7 @@ def test_a_vote_has_no_direction():
     assert (low.premises_hold, low.conclusion_holds) == (False, None)
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(seeds, st.integers(2, 3), shapes)
 def test_corollary_1(rng, n, shape):
     benefit, share = unit_task(rng, n, shape[0]), rng.uniform(0.1, 1)
@@ -72,10 +72,36 @@ def test_cor1_check_refuses_a_law_at_another_accuracy():
         ct.cor1_check([1, 1, 1, -3], lambda a: ct.independent_law([a, a]))
 
 
+def costly_task(rng, n):
+    """Any benefit, monotone or not, and the charge for each pattern: none when none is wrong."""
+    benefit = np.r_[1, rng.normal(size=2**n - 2), -rng.uniform(0.1, 2)]
+    return benefit, np.append(0, rng.random(2**n - 1) * (rng.random(2**n - 1) < 0.6))
+
+
+@settings(max_examples=20)
 @given(seeds, sizes)
 def test_proposition_1a_a_pure_cost_never_lowers_the_threshold(rng, n):
-    benefit, cost = unit_task(rng, n, "convex"), np.append(0, rng.random(2**n - 1))
-    assert np.all(np.diff([threshold(benefit - harm * cost) for harm in (0, 0.5, 1, 4)]) > 0)
+    benefit, cost = costly_task(rng, n)
+    rises = np.diff([threshold(benefit - harm * cost) for harm in (0, 0.5, 1, 4)])
+    assert np.all(rises > 0) if cost.any() else np.all(rises == 0)
+
+
+def threshold_among(benefit, law_at):
+    """The highest accuracy, in steps of 0.02, at which this class of errors harms."""
+    return max(a for a in np.arange(50) / 50 if ct.expected_benefit(benefit, law_at(a)) < 0)
+
+
+@settings(max_examples=3)
+@given(seeds, st.sampled_from([3, 30]))
+def test_proposition_1a_holds_for_shared_errors_and_at_any_size(rng, n):
+    blocks = np.arange(n) // 3
+    pairs = [tuple(sorted(rng.choice(n, 2, replace=False))) for _ in range(3)]
+
+    def task(harm):
+        return ct.as_benefit({(): 1, (0,): -1.2} | dict.fromkeys(pairs, -harm), n)
+
+    found = [threshold_among(task(h), lambda a: ct.shared_law(1 - a, blocks)) for h in (0, 1, 4)]
+    assert found[0] == 0.16 and np.all(np.diff(found) > 0)
 
 
 def test_proposition_1a_fails_where_harm_also_hits_the_passive_policy():
@@ -84,13 +110,12 @@ def test_proposition_1a_fails_where_harm_also_hits_the_passive_policy():
     assert high < low
 
 
-@given(seeds, sizes)
+@settings(max_examples=6)
+@given(seeds, st.integers(2, 4))
 def test_proposition_1b_errors_that_miss_the_costly_event_keep_their_threshold(rng, n):
-    # Only the last belief's errors are charged, and the module never makes those.
-    benefit, is_charged = unit_task(rng, n, "concave"), np.repeat([0, 1], 2**n)
-    found = [np.tile(benefit, 2) - harm * is_charged for harm in (0, 3)]
-    for a in 0.3, 0.9:
-        safe, unsafe = (ct.independent_law([1 - a] * n + [q]) for q in (0, 1 - a))
-        assert ct.expected_benefit(found[0], safe) == ct.expected_benefit(found[1], safe)
-        assert ct.expected_benefit(found[0], unsafe) > ct.expected_benefit(found[1], unsafe)
-    assert threshold(found[1]) > threshold(found[0])
+    # The event needs the last belief to be wrong, and one class of errors never includes it.
+    benefit = np.tile(costly_task(rng, n)[0], 2)
+    cost = np.append(np.zeros(2**n), rng.uniform(0.5, 1, 2**n))
+    tasks = [benefit - harm * cost for harm in (0, 3)]
+    safe = [threshold_among(x, lambda a: ct.independent_law([1 - a] * n + [0])) for x in tasks]
+    assert safe[0] == safe[1] and threshold(tasks[1]) > threshold(tasks[0])

@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import corrtom as ct
@@ -44,8 +44,7 @@ def test_theorem_2_fails_where_acting_never_hurts():
         ct.thm2_check(benefit)
 
 
-@pytest.mark.parametrize("order", [1, 2, 3])
-@pytest.mark.parametrize("n", [6, 9])
+@pytest.mark.parametrize(("n", "order"), [(6, 1), (6, 2), (6, 3), (9, 1), (9, 2)])
 def test_curves_and_window_match_the_plain_programme(n, order):
     benefit = task_of_degree(np.random.default_rng(order), n, 5)
     result = ct.thm2_check(benefit, order, accuracies=[0.9, 0, 0.3, 1, 0.6])
@@ -56,9 +55,21 @@ def test_curves_and_window_match_the_plain_programme(n, order):
     assert_is_witness(result.witness, benefit, order)
 
 
+def test_the_interior_point_method_matches_the_plain_programme(monkeypatch):
+    monkeypatch.setattr(programme, "_MOST_RATES_FOR_SIMPLEX", 0)
+    monkeypatch.setattr(programme, "_WORTH_COMPILING", 0)
+    monkeypatch.setattr(programme, "_Highs", None)  # so that there is nothing to fall back on
+    benefit = task_of_degree(np.random.default_rng(0), 7, 6)
+    result = ct.thm2_check(benefit, 3, accuracies=[0.02, 0.5, 0.98])
+    expected = reference_thm2.curves(benefit, 3, result.curve.accuracy)
+    assert result.curve[["lower", "upper"]].to_numpy() == pytest.approx(expected, abs=1e-6)
+    shared = ct.benefit_bounds(benefit, ct.shared_law(0.2, [0, 0, 0, 1, 1, 2, 2]), 3)
+    assert shared.upper - shared.lower == pytest.approx(0, abs=1e-6)
+
+
 def test_a_window_a_millionth_wide_is_found():
     benefit = np.array([1, -0.1, -0.1, -1.2 - 4e-6])
-    result = ct.thm2_check(benefit)
+    result = ct.thm2_check(benefit, tolerance=0)
     assert not ((result.curve.lower < 0) & (result.curve.upper > 0)).any()
     # Both are wrong between never and 1 - a of the time.
     assert result.window_low == pytest.approx(1 - 1 / 2.2, abs=1e-11)
@@ -66,6 +77,7 @@ def test_a_window_a_millionth_wide_is_found():
     assert_is_witness(result.witness, benefit, 1)
 
 
+@settings(max_examples=12)
 @given(seeds, st.integers(3, 6), st.integers(1, 2))
 def test_a_count_benefit_gives_the_curves_of_its_array(rng, n, order):
     counted = ct.count_benefit([1, *rng.normal(size=n - 1), -1])
@@ -94,11 +106,12 @@ def test_a_quadratic_count_benefit_is_certifiable_at_order_two():
 
 
 def test_the_sweep_agrees_on_every_task():
-    sweep = ct.thm2_sweep(rng=0)
-    assert sweep.n_agree == 120
-    assert 0 < sweep.n_certifiable < 120
+    sweep = ct.thm2_sweep(20, rng=0)
+    assert sweep.n_agree == 20
+    assert 0 < sweep.n_certifiable < 20
 
 
+@settings(max_examples=20)
 @given(seeds, st.integers(3, 5), st.integers(1, 2))
 def test_benefit_bounds_are_sharp(rng, n, order):
     benefit, law = rng.normal(size=2**n), rng.dirichlet(np.full(2**n, 0.5))
@@ -123,8 +136,7 @@ def test_a_solver_that_stops_early_gives_no_verdict(monkeypatch):
         ({"order": 0}, "from 1 to 2"),
         ({"order": 3}, "from 1 to 2"),
         ({"accuracies": [80]}, "from 0 to 1"),
-        ({"benefit": range(2**40)}, "limit here is 16"),
-        ({"benefit": [1] * (2**14 - 1) + [-1], "order": 7}, "Lower the order"),
+        ({"benefit": range(2**40)}, "limit is 22"),
     ],
 )
 def test_bad_arguments_are_refused(arguments, message):

@@ -27,9 +27,14 @@ def benefit(result: BenefitCurve, ax: Any, label: str | None) -> None:
 def theorem2(result: Thm2Check, ax: Any, label: str | None) -> None:
     rows = result.curve.sort_values("accuracy")
     ax.fill_between(rows.accuracy, rows.lower, rows.upper, color=GREY, alpha=0.12, linewidth=0)
-    line(ax, rows.accuracy, rows.upper, "U(a): the best module", color=BLUE)
+    best, worst = "U(a): the best module", "L(a): the worst module"
+    if not result.exact:
+        best, worst = "the best module found", "the worst module found"
+        for bound in rows.lower, rows.upper:
+            line(ax, rows.accuracy, bound, "no module is outside", color=GREY, linewidth=0.8)
+    line(ax, rows.accuracy, rows.inner_upper, best, color=BLUE)
     line(ax, rows.accuracy, rows.independent, "independent errors", color=GREY, linestyle="--")
-    line(ax, rows.accuracy, rows.lower, "L(a): the worst module", color=VERMILION, linestyle="-.")
+    line(ax, rows.accuracy, rows.inner_lower, worst, color=VERMILION, linestyle="-.")
     if (witness := result.witness) is not None:
         benefits = [witness.harmful_benefit, witness.beneficial_benefit]
         line(
