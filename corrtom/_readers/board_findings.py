@@ -2,20 +2,28 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.types import IntArray
 from corrtom._core.wording import Show, counted, listing, roughly
+from corrtom._intervals.verdicts import margin_verdict
 from corrtom._readers.standings import Gaps, Standings, joint_tail
 
 _POWER = 0.8
 # A gap that needs this many times the data is as good as none.
 _HOPELESS = 1000
+
+
+class Need(NamedTuple):
+    """More for each of two systems. NaN where too little is known to say."""
+
+    n_labels: float
+    n_targets: float
 
 
 @dataclass(frozen=True)
@@ -29,81 +37,90 @@ class Findings:
 
     def on_ranks(self) -> Iterator[str]:
         best, worst = self.leads.ranks()
-        leader, by = self.order[0], self.standings.by
         if worst.min() == 1:
             yield Conclusion("leaderboard.first", f"{self._names([worst.argmin()])} is first.")
         else:
-            rivals = self.order[1:][~(self.leads.joint_low[leader, self.order[1:]] > 0)]
-            tail = joint_tail(self.tail, len(best))
-            needs = [self._needed(leader, x, self.leads.joint_low, 0, tail) for x in rivals]
-            contenders = self._names(self.order[best[self.order] == 1])
-            yield f"First place is not settled{f' among {contenders}' * bool(contenders)}. {self._advice(needs)}"
-        n_pairs = len(best) * (len(best) - 1) // 2
-        if n_settled := int(np.sum(best - 1)):
-            yield Conclusion(
-                "leaderboard.order",
-                f"The order is settled for {n_settled:,} of {counted(n_pairs, 'pair')} of {by}s.",
-            )
+            yield self._on_contenders(self.order[best[self.order] == 1])
+        pairs = counted(len(best) * (len(best) - 1) // 2, "pair")
+        if len(best) > 2 and (n_settled := int(np.sum(best - 1))):
+            text = f"The order is settled for {n_settled:,} of {pairs} of {self.standings.by}s."
+            yield Conclusion("leaderboard.order", text)
 
     def on_baseline(
         self, baseline: int, verdicts: pd.Series, margin: float, show: Show
     ) -> Iterator[str]:
-        other = f"the baseline, {self._names([baseline])}"
-        by_more = f" by more than {show(margin)}" * bool(margin)
         of = {x: self.order[verdicts[self.order] == x] for x in verdicts.dropna()}
+        names = {verdict: self._names(systems) for verdict, systems in of.items()}
+        other = f"the baseline {self._names([baseline])}"
+        by_more = f" by more than {show(margin)}" * bool(margin)
         if "worse" in of:
-            text = f"Worse than {other}{',' * bool(margin)}{by_more}: {self._names(of['worse'])}."
-            yield Conclusion("leaderboard.worse", text)
+            yield Conclusion("leaderboard.worse", f"Worse than {other}{by_more}: {names['worse']}.")
         if "undecided" in of:
-            needs = [
-                self._needed(x, baseline, self.leads.low, margin, self.tail)
-                for x in of["undecided"]
-            ]
-            yield f"Undecided against {other}: {self._names(of['undecided'])}. {self._advice(needs)}"
+            needs = [self._needed(x, baseline, margin, jointly=False) for x in of["undecided"]]
+            yield f"Undecided against {other}: {names['undecided']}. {_advice(needs)}"
         if "no worse" in of:
-            text = f"Not behind {other},{by_more}: {self._names(of['no worse'])}."
+            text = f"As good as {other}, to within {show(margin)}: {names['no worse']}."
             yield Conclusion("leaderboard.no_worse", text)
         if "better" in of:
-            yield Conclusion(
-                "leaderboard.better", f"Better than {other}: {self._names(of['better'])}."
+            yield Conclusion("leaderboard.better", f"Better than {other}: {names['better']}.")
+        yield from self._on_chance(baseline, verdicts, margin)
+
+    def _on_contenders(self, contenders: IntArray) -> str:
+        if len(contenders) < 2:
+            return "First place is not settled: the pairs, each on its own targets, conflict."
+        needs = [self._needed(contenders[0], x, 0, jointly=True) for x in contenders[1:]]
+        return f"First place is not settled among {self._names(contenders)}. {_advice(needs)}"
+
+    def _on_chance(self, baseline: int, verdicts: pd.Series, margin: float) -> Iterator[str]:
+        lows = self.leads.joint_low
+        shaky = [
+            x
+            for x in self.order
+            if verdicts[x] not in (None, "undecided")
+            and verdicts[x] != margin_verdict(lows[x, baseline], -lows[baseline, x], margin)
+        ]
+        if shaky:
+            yield (
+                "Among several verdicts, one may be luck. The ranks' stricter test does not confirm "
+                f"{'that' if len(shaky) == 1 else 'those'} on {self._names(shaky)}."
             )
 
     def _names(self, systems: Any) -> str:
         return listing(self.standings.rows.system[systems])
 
-    def _needed(
-        self, first: int, second: int, low: FloatArray, margin: float, tail: float
-    ) -> tuple[float, float]:
-        """More labels for each of two systems, and more targets, that would settle their gap."""
-        estimate = self.leads.estimate[first, second]
-        rows = self.standings.rows.loc[[first, second]]
-        n_labels, n_all = rows.n_targets.min(), rows.n_all.min()
-        if np.isnan(estimate) or n_labels < 2:
-            return np.nan, np.nan
-        if estimate + margin < 0:
-            first, second, estimate, margin = second, first, -estimate, -margin
-        z = -special.ndtri(tail)
-        variance = ((estimate - low[first, second]) / z) ** 2
-        wanted = ((estimate + margin) / (z + special.ndtri(_POWER))) ** 2
+    def _needed(self, first: int, second: int, margin: float, jointly: bool) -> Need:
+        """To settle a gap that is as it looks, in `_POWER` of attempts."""
+        distance = self.leads.estimate[first, second] + margin
+        if distance < 0:
+            first, second, distance = second, first, -distance
+        low = (self.leads.joint_low if jointly else self.leads.low)[first, second]
+        if not np.isfinite(low):
+            return Need(np.nan, np.nan)
+        n_labels, n_all, lasting = self.standings.evidence(first, second)
+        z = -special.ndtri(joint_tail(self.tail, len(self.order)) if jointly else self.tail)
+        variance = ((self.leads.estimate[first, second] - low) / z) ** 2
+        wanted = (distance / (z + special.ndtri(_POWER))) ** 2
+        if n_labels < 2:
+            return Need(np.nan, np.nan)
         if wanted * _HOPELESS < variance:
-            return np.inf, np.inf
-        lasting = self.standings.lasting_variance(first, second)
+            return Need(np.inf, np.inf)
         if (variance - lasting) * n_labels / n_all + lasting < wanted:
-            return n_labels * ((variance - lasting) / (wanted - lasting) - 1), 0
-        return n_labels * (variance / wanted - 1), n_all * (variance / wanted - 1)
+            return Need(n_labels * ((variance - lasting) / (wanted - lasting) - 1), 0)
+        return Need(n_labels * (variance / wanted - 1), n_all * (variance / wanted - 1))
 
-    def _advice(self, needs: list[tuple[float, float]]) -> str:
-        n_labels, n_targets = np.max(needs, axis=0)
-        if np.isnan(n_labels):
-            return "Some have no labelled targets to be compared on."
-        if np.isinf(n_labels):
-            return "The gap is too small to say how many labels would settle it."
-        more = f"{roughly(n_labels)} more labels for each"
-        if n_targets > n_labels:
-            more += f", among {roughly(n_targets)} new targets,"
-        elif n_targets:
-            more = f"{roughly(n_labels)} more labelled targets for each"
-        return f"If the gaps are as they look, about {more} would settle it."
+
+def _advice(needs: list[Need]) -> str:
+    n_labels, n_targets = np.ceil(np.max(needs, axis=0))
+    if np.isnan(n_labels):
+        return "Some have too few labelled targets to be compared."
+    if np.isinf(n_labels):
+        return "A gap is too narrow to say how many labels would settle it."
+    more = f"{roughly(n_labels)} more labels for each"
+    if n_targets > n_labels:
+        more += f", among {roughly(n_targets)} new targets,"
+    elif n_targets:
+        more = f"{roughly(n_labels)} more labelled targets for each"
+    return f"If the gaps are as they look, about {more} would settle it."
 
 
 def bias_findings(favoured: tuple[Any, ...], marked_down: tuple[Any, ...]) -> Iterator[str]:

@@ -29,6 +29,7 @@ from corrtom._labelling.notes import labels_text
 from corrtom._readers.board_findings import Findings, bias_findings
 from corrtom._readers.reader_standings import reader_standings
 from corrtom._readers.standings import Gaps, Standings
+from corrtom._readers.system_scores import MEAN
 from corrtom._readers.system_standings import system_standings
 from corrtom._tables import views
 from corrtom._tables.columns import find_column
@@ -81,9 +82,7 @@ class Leaderboard(Result):
         rows, show = self.systems.head(_SHOWN), _show(self.term)
         columns = {
             self.by: rows.system.astype(object).map(label_text),
-            "rank": [
-                f"{a}" + f" to {b}" * (a < b) for a, b in rows[["rank_low", "rank_high"]].to_numpy()
-            ],
+            "rank": rank_texts(rows),
             self.term.split()[0]: rows.estimate.map(show),
             **interval_column(rows, self.confidence_level, show),
         }
@@ -168,25 +167,26 @@ def leaderboard(
     >>> import corrtom as ct
     >>> board = ct.leaderboard(ct.datasets.load_example("digits"), system="model")
     >>> ct.tidy(board)[["system", "estimate", "rank_low", "rank_high"]].round(2)
+    ...
     """
     tail = Resampling.checked(n_resamples, confidence_level, rng).tail
     if not isinstance(higher_is_better, bool | np.bool_):
         raise InputError(f"higher_is_better must be True or False; got {higher_is_better!r}.")
     table = as_errors(errors)
     standings = _standings(table, system, label, higher_is_better, tail)
-    margin = checks.finite_number("margin", margin, 0, np.inf if standings.term == "mean" else 1)
+    margin = _checked_margin(margin, baseline, standings.term)
     sign, names = 1 if higher_is_better else -1, standings.rows.system
     leads = standings.gaps if higher_is_better else standings.gaps.turned()
     best, worst = leads.ranks()
     rows = standings.rows.assign(rank_low=best, rank_high=worst)[_COLUMNS.split()]
-    order = np.lexsort([-sign * rows.estimate, (best + worst) * standings.is_uneven])
+    order = np.lexsort([-sign * rows.answered, -sign * standings.merit])
     findings = Findings(standings, leads, order, tail)
     sentences, passed = list(findings.on_ranks()), None
-    if (base := _position(names, baseline, margin)) is not None:
+    if (base := _position(names, baseline)) is not None:
         rows = rows.assign(**_against(base, standings.gaps, leads, margin))
         passed = bool(rows.verdict.dropna().isin(["better", "no worse"]).all())
         sentences[:0] = findings.on_baseline(base, rows.verdict, margin, _show(standings.term))
-    bias = np.zeros(len(order)) if standings.bias is None else sign * standings.bias[order]
+    bias = sign * standings.bias[order]
     favoured, marked_down = (tuple(names[order[bias == x]]) for x in (1, -1))
     return Leaderboard(
         systems=rows.take(order).reset_index(drop=True),
@@ -233,20 +233,24 @@ def printed_tables(board: Leaderboard) -> list[pd.DataFrame]:
     return [board._shown(), pd.DataFrame(columns)]
 
 
+def rank_texts(rows: pd.DataFrame) -> list[str]:
+    ranks = zip(rows.rank_low, rows.rank_high, strict=True)
+    return [f"{best} to {worst}" if best < worst else f"{best}" for best, worst in ranks]
+
+
 def assumptions(board: Leaderboard) -> tuple[str, ...]:
     return board._assumed
 
 
 def _show(term: str) -> Show:
-    return number if term == "mean" else percent
+    return number if term == MEAN else percent
 
 
 def _standings(
     table: ErrorTable, system: Hashable | None, label: Any, higher_is_better: bool, tail: float
 ) -> Standings:
-    views.targets(table)  # refuses a table with no truth
     column = None if system is None else find_column(views.column_names(table), system, "system")
-    role = _role(table, column)
+    role = _role(table, column, label)
     if role == "system":
         return system_standings(table, column, label, tail)
     if label is not None or not higher_is_better:
@@ -257,12 +261,16 @@ def _standings(
     return reader_standings(table, role == "model", tail)
 
 
-def _role(table: ErrorTable, column: Hashable | None) -> str:
-    """A column of readers or models names systems if each target has only one of them."""
+def _role(table: ErrorTable, column: Hashable | None, label: Any) -> str:
+    """A column of readers or models can name systems, if each target has only one of them."""
     if column is None:
         return "reader"
+    if not table.n_targets:
+        return "system"
     own = views.column(table, column, "system")
-    if views.has_labels(table) and views.targets(table).determines(own):
+    if (label is not None or views.scale(table).is_numeric) and views.targets(table).determines(
+        own
+    ):
         return "system"
     for role, coded in ("model", views.models(table)), ("reader", views.sources(table)):
         if coded is not None and coded.determines(own) and own.determines(coded):
@@ -270,10 +278,17 @@ def _role(table: ErrorTable, column: Hashable | None) -> str:
     return "system"
 
 
-def _position(names: pd.Series, baseline: Any, margin: float) -> int | None:
+def _checked_margin(margin: Any, baseline: Any, term: str) -> float:
+    checked = checks.finite_number("margin", margin, 0)
+    if checked and baseline is None:
+        raise InputError("A margin is for the check against a baseline. Pass baseline= too.")
+    if checked >= 1 and term != MEAN:
+        raise InputError(f"margin must be under 1, with 0.02 for two points; got {margin!r}.")
+    return checked
+
+
+def _position(names: pd.Series, baseline: Any) -> int | None:
     if baseline is None:
-        if margin:
-            raise InputError("A margin is for the check against a baseline. Pass baseline= too.")
         return None
     for position, name in enumerate(names.tolist()):
         if identifier(baseline) in (name, label_text(name)):

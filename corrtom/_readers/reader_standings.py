@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from corrtom._core.exceptions import UnsupportedTable, unreliable
+from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import counted
 from corrtom._intervals.resampling import cluster_notes
@@ -15,18 +15,20 @@ from corrtom._intervals.shares import Moments, Rows
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes
 from corrtom._labelling.shares import Terms, answer_errors, share_limits
-from corrtom._readers.standings import Gaps, Standings, check_count, joint_tail
+from corrtom._readers.standings import Evidence, Gaps, Standings, check_count, gap_note, joint_tail
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import table_votes
 
-# A reader who lacks more than this share of the targets draws a warning, and not only a note.
-_MATERIAL_GAP = 0.1
-
 
 def reader_standings(table: ErrorTable, by_model: bool, tail: float) -> Standings:
-    estimator, sources = Estimator.of(table), views.sources(table)
-    if sources is None:
+    if not views.scale(table).has_errors:
+        raise UnsupportedTable(
+            "These answers are scores. To rank what they judged, pass system=. To rank the readers, "
+            "say what is right with cutoff= or tolerance= when making the table."
+        )
+    estimator = Estimator.of(table)
+    if views.sources(table) is None:
         raise UnsupportedTable(
             "leaderboard needs to know who gave each answer, and these counts do not say. Pass model=."
         )
@@ -34,30 +36,29 @@ def reader_standings(table: ErrorTable, by_model: bool, tail: float) -> Standing
     errors = answer_errors(estimator, by_model).by_target()
     check_count(errors.n_shares, by)
     limits, pairs = share_limits(estimator, errors, tail), _Pairs(estimator, errors)
-    n_all = np.bincount(errors.share)
+    presence = np.bincount(errors.share).min() / estimator.n_targets
     columns = {
         "system": _names(estimator, by_model),
         "estimate": 1 - limits.estimate,
         "conf_low": 1 - limits.high,
         "conf_high": 1 - limits.low,
-        "n_all": n_all,
     }
     rows = pd.DataFrame(columns).join(_from_labels(estimator.without_model(), by_model, tail))
     gaps = pairs.gaps(tail)
     return Standings(
         rows=rows.assign(n_targets=rows.n_targets.fillna(0).astype(int)),
         gaps=gaps,
+        merit=1 - limits.estimate if presence == 1 else pairs.merit(gaps.estimate),
         by=by,
         term="accuracy",
-        is_share=True,
         n_clusters=len(estimator.named_clusters),
-        lasting_variance=pairs.lasting_variance,
+        evidence=pairs.evidence,
         notes=(
             *cluster_notes(np.bincount(views.clusters(table).codes).astype(float)),
-            *_gap_notes(n_all / estimator.n_targets, gaps, by),
+            *_gap_notes(presence, gaps, by),
             *estimator_notes(estimator),
         ),
-        is_uneven=bool(n_all.min() < estimator.n_targets),
+        bias=np.zeros(errors.n_shares, dtype=int),
     )
 
 
@@ -88,10 +89,20 @@ class _Pairs:
             estimate[others, first] = -estimate[first, others]
         return Gaps(estimate, low, joint_low)
 
-    def lasting_variance(self, first: int, second: int) -> float:
+    def merit(self, gaps: FloatArray) -> FloatArray:
+        """The figures whose differences fit the gaps best, each weighted by its shared targets."""
+        answered = self.row_numbers.astype(bool).astype(float)
+        weight = (answered.T @ answered).toarray() * ~np.isnan(gaps)
+        laplacian = np.diag(weight.sum(axis=1)) - weight
+        merit = np.linalg.lstsq(laplacian, np.nansum(weight * gaps, axis=1), rcond=None)[0]
+        return np.where(weight.any(axis=1), merit, np.nan)
+
+    def evidence(self, first: int, second: int) -> Evidence:
         _, leads = self._leads(first, slice(second, second + 1))
         rows = Rows(leads.share, self.estimator.cluster[leads.target], 2 * leads.predicted, 1)
-        return float(Moments.of(rows, np.ones(len(leads.target))).variance[0])
+        n_labels = np.count_nonzero(leads.target < self.estimator.table.n_targets)
+        n_all = len(leads.target)
+        return Evidence(n_labels, n_all, Moments.of(rows, np.ones(n_all)).variance[0])
 
     def _leads(self, first: int, among: slice) -> tuple[IntArray, Terms]:
         """Those of these readers that share a target with the first, and its lead over each."""
@@ -132,13 +143,13 @@ def _from_labels(estimator: Estimator, by_model: bool, tail: float) -> pd.DataFr
     return pd.DataFrame(columns)
 
 
-def _gap_notes(presence: FloatArray, gaps: Gaps, by: str) -> list[str]:
-    if presence.min() == 1:
+def _gap_notes(presence: float, gaps: Gaps, by: str) -> list[str]:
+    if presence == 1:
         return []
     message = (
         f"Not every {by} answered every target. Each accuracy is on the {by}'s own targets, but "
-        "differences and ranks compare each pair on the targets that both answered."
+        "the order, differences and ranks compare each pair on the targets that both answered."
     )
     if n_apart := int(np.triu(np.isnan(gaps.estimate), 1).sum()):
         message += f" No order is given to the {counted(n_apart, 'pair')} with none in common."
-    return [unreliable(message) if presence.min() < 1 - _MATERIAL_GAP else message]
+    return [gap_note(message, presence)]

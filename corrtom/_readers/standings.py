@@ -4,13 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from corrtom._core.exceptions import UnsupportedTable
+from corrtom._core.exceptions import UnsupportedTable, unreliable
 from corrtom._core.types import FloatArray, IntArray
 
 MOST_SYSTEMS = 500
+# To lack more than this share of the targets draws a warning, and not only a note.
+_MATERIAL_GAP = 0.1
 
 
 class Gaps(NamedTuple):
@@ -34,23 +35,35 @@ class Gaps(NamedTuple):
         return 1 + is_above.sum(axis=0), len(is_above) - is_above.sum(axis=1)
 
 
+class Evidence(NamedTuple):
+    """What the gap between two systems rests on."""
+
+    # For each of them.
+    n_labels: float
+    n_all: float
+    # The part of the gap's variance that is the predictions', and so falls only with new targets.
+    lasting_variance: float
+
+
 @dataclass(frozen=True)
 class Standings:
-    # system, estimate, conf_low, conf_high, answered, labels_low, labels_high, n_targets, n_all
+    # system, estimate, conf_low, conf_high, answered, labels_low, labels_high, n_targets
     rows: pd.DataFrame
     gaps: Gaps
+    # What the rows are sorted by; NaN where nothing is known.
+    merit: FloatArray
     # "reader", "model" or "system".
     by: str
     term: str
-    is_share: bool
     n_clusters: int
-    # For two systems: the variance of their gap that no labels on these targets would remove.
-    lasting_variance: Callable[[int, int], float]
+    evidence: Callable[[int, int], Evidence]
     notes: tuple[str, ...]
-    # Whether figures rest on different targets, so that only the gaps can order them.
-    is_uneven: bool = False
     # By system: 1 where the readers clearly overrate it, and -1 where they underrate it.
-    bias: IntArray | None = None
+    bias: IntArray
+
+
+def gap_note(message: str, presence: float) -> str:
+    return unreliable(message) if presence < 1 - _MATERIAL_GAP else message
 
 
 def joint_tail(tail: float, n_systems: int) -> float:

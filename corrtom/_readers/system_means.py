@@ -12,8 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._core.types import FloatArray, IntArray
 from corrtom._intervals.shares import Limits, Moments, corrected_limits
+
+# A variance below this is what rounding leaves of none.
+_NOISE = 1e-18
+# A matrix that is fuller than this is multiplied faster as a dense one.
+_DENSE = 0.2
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,7 @@ class Layout:
         """By system, over as many targets as there are values."""
         return np.bincount(self.system[: len(values)], values, self.n_systems).astype(float)
 
-    def mean(self, values: FloatArray, weight: FloatArray | None = None) -> FloatArray:
+    def mean(self, values: Any, weight: FloatArray | None = None) -> FloatArray:
         """By system; 0 for one with no weight."""
         if weight is None:
             return _ratio(self.total(values), self.sizes)
@@ -46,9 +51,12 @@ class Layout:
         cells = self.cluster[: len(values)], self.system[: len(values)]
         return sparse.csr_array((values, cells), (self.cluster.max() + 1, self.n_systems))
 
+    def centred(self, values: FloatArray) -> FloatArray:
+        return values - self.mean(values)[self.system]
+
     def influence(self, values: FloatArray) -> FloatArray:
         """By target, its part in the error of its system's plain mean."""
-        return (values - self.mean(values)[self.system]) / self.sizes[self.system]
+        return self.centred(values) / self.sizes[self.system]
 
 
 class Means(NamedTuple):
@@ -66,16 +74,11 @@ class Means(NamedTuple):
 
     @classmethod
     def of(
-        cls,
-        layout: Layout,
-        predicted: FloatArray,
-        truth: FloatArray,
-        weight: FloatArray,
-        is_unknown: BoolArray,
+        cls, layout: Layout, predicted: FloatArray, truth: FloatArray, weight: FloatArray
     ) -> "Means":
         """`truth` is by labelled target. `weight` is what each target has, or would if labelled."""
         system, own = layout.system[: len(truth)], weight[: len(truth)]
-        total = layout.total(own)
+        total, is_unknown = layout.total(own), weight == 0
         level = layout.mean(truth - predicted[: len(truth)], own)
         fitted = predicted + level[layout.system]
         share = own / total[system] * (1 - layout.mean(is_unknown))[system]
@@ -89,7 +92,7 @@ class Means(NamedTuple):
         return cls(
             estimate=np.where(total > 0, layout.mean(fitted).clip(0, 1), np.nan),
             influence=layout.by_cluster(influence),
-            n_clusters=_ratio(total**2, layout.by_cluster(own).power(2).sum(axis=0)),
+            n_clusters=_ratio(total**2, layout.by_cluster(own).power(2).sum(axis=0)).round(9),
             unseen=reach * _ratio(typical, total + typical),
             unknown=np.array([layout.mean(x * is_unknown) for x in room]),
         )
@@ -103,31 +106,52 @@ class Means(NamedTuple):
 
     def gap_lows(self, *tails: float) -> FloatArray:
         """For each tail, systems by systems: the lower limit of the row's less the column's."""
-        products = (self.influence.T @ self.influence).toarray()
-        skews = (self.influence.power(2).T @ self.influence).toarray()
+        products, skews = _cross_moments(self.influence)
         variance = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
         third = np.subtract.outer(skews.diagonal(), skews.diagonal()) - 3 * (skews - skews.T)
         gap = np.subtract.outer(self.estimate, self.estimate)
         np.fill_diagonal(gap, np.nan)
         n_clusters = np.minimum.outer(self.n_clusters, self.n_clusters)
+        # A surprise moves one system, and the other too so far as they are opposed, as in a battle.
         unseen = np.maximum.outer(*self.unseen)
+        unseen += _opposition(products) * np.minimum.outer(*self.unseen)
         # Halved, a gap is a share like any other.
-        halved = (
-            (1 + gap) / 2,
-            variance / 4,
-            third / 8,
-            n_clusters,
-            np.array([unseen, unseen.T]) / 2,
-        )
-        lows = np.array([2 * _limits(*halved, tail).low - 1 for tail in tails])
+        moments = (1 + gap) / 2, variance / 4, third / 8
+        sides = np.array([unseen, unseen.T]) / 2
+        lows = np.array([2 * _limits(*moments, n_clusters, sides, tail).low - 1 for tail in tails])
         return np.where(np.isnan(gap), np.nan, np.maximum(lows - np.add.outer(*self.unknown), -1))
+
+
+def mean_limits(means: list[Means], tail: float) -> tuple[FloatArray, FloatArray]:
+    """Those that span several accounts of the labels."""
+    limits = np.array([each.limits(tail) for each in means])
+    return limits[:, 0].min(axis=0), limits[:, 1].max(axis=0)
+
+
+def gap_lows(means: list[Means], *tails: float) -> FloatArray:
+    return np.asarray(np.min([each.gap_lows(*tails) for each in means], axis=0))
+
+
+def _cross_moments(influence: sparse.csr_array) -> tuple[FloatArray, FloatArray]:
+    """Systems by systems, the totals over clusters of a b and of a a b."""
+    if influence.nnz < _DENSE * np.prod(influence.shape):
+        return (influence.T @ influence).toarray(), (influence.power(2).T @ influence).toarray()
+    dense = influence.toarray()
+    return dense.T @ dense, (dense**2).T @ dense
+
+
+def _opposition(products: FloatArray) -> FloatArray:
+    """Minus the correlation, if it is negative. Without variation, nothing shows it to be under 1."""
+    spreads = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
+    is_shown = np.minimum.outer(products.diagonal(), products.diagonal()) > _NOISE
+    return np.where(is_shown, np.maximum(_ratio(-products, spreads), 0), 1)
 
 
 def _limits(
     mean: Any, variance: Any, third: Any, n_clusters: Any, unseen: Any, tail: float
 ) -> Limits:
     # Where two systems are alike, rounding is all that is left of their gap's moments.
-    third = np.where(variance > 1e-18, third, 0)
+    third = np.where(variance > _NOISE, third, 0)
     moments = Moments(mean, variance, third, n_clusters, n_clusters)
     return corrected_limits(moments, unseen, n_clusters, tail)
 
@@ -137,7 +161,7 @@ def _design_effect(layout: Layout, surprise: FloatArray) -> FloatArray:
     counts = layout.by_cluster(np.ones(len(surprise)))
     average = np.maximum(_ratio(counts.sum(axis=0), (counts > 0).sum(axis=0)), 1)
     together, apart = layout.by_cluster(surprise).power(2).sum(axis=0), layout.total(surprise**2)
-    return np.where(apart > 1e-18, np.clip(_ratio(together, apart), 1, average), average)
+    return np.where(apart > _NOISE, np.clip(_ratio(together, apart), 1, average), average)
 
 
 def _ratio(top: Any, bottom: Any) -> FloatArray:

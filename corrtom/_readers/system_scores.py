@@ -1,93 +1,102 @@
 """What a leaderboard of systems averages, and its prediction from the readers' answers."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy import sparse
 
-from corrtom._core.exceptions import InputError
+from corrtom._core.exceptions import InputError, UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import listing, quoted
-from corrtom._intervals.folds import folds
-from corrtom._intervals.sums import summed
 from corrtom._readers.system_means import Layout
+from corrtom._tables import views
 from corrtom._tables.labels import answer_label
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import Votes, table_votes
+from corrtom._votes.score_model import predict_scores
 
-_N_FOLDS = 5
-# Ridge penalties, in labels: on the slope of the readers' mean, and on each reader's own.
-_SHARED_PENALTY, _OWN_PENALTY = 1.0, 30.0
-# More readers than this share one slope.
-_MOST_WEIGHED = 50
+MEAN = "mean"
 
 
 class Scores(NamedTuple):
     term: str
     # By labelled target, from 0 at `lowest` to 1 at `lowest + width`.
     truth: FloatArray
-    # By answer; NaN for a blank.
+    # By answer, and NaN for a blank: what the raw figure averages, and what predicts the truth.
     answer: FloatArray
+    predictor: FloatArray
     lowest: float = 0.0
     width: float = 1.0
 
     @classmethod
     def of(cls, table: ErrorTable, label: Any) -> "Scores":
-        votes = table_votes(table)
+        scale = views.scale(table)
+        if label is None and scale.is_numeric and not (scale.has_labels and scale.truth_is_verdict):
+            return cls._of_numbers(table_votes(table))
+        views.check_has_answers(table, "Ranking systems by the share of a label")
+        return cls._of_label(table_votes(table), 1 if label is None and scale.is_numeric else label)
+
+    @classmethod
+    def _of_numbers(cls, votes: Votes) -> "Scores":
+        assert votes.score is not None and votes.true_score is not None
+        truth = votes.true_score[votes.is_labelled]
+        lowest, highest = (0, 1) if votes.scale.truth_is_verdict else _ends(truth, votes.score)
+        if not lowest < highest:
+            raise UnsupportedTable(
+                "Every score and truth is the same, so there is nothing to rank."
+            )
+        width = highest - lowest
+        return cls(MEAN, (truth - lowest) / width, votes.score, votes.score, lowest, width)
+
+    @classmethod
+    def _of_label(cls, votes: Votes, label: Any) -> "Scores":
+        names = votes.labels.tolist()
         if label is None:
             raise InputError(
-                "Say what to rank the systems by: label= for the share of one of "
-                f"{listing(votes.labels)}."
+                f"Say what to rank the systems by: pass label=, one of {listing(names)}, for its "
+                "share. For a mean score, pass scale='interval' when making the table."
             )
-        names = votes.labels.tolist()
         if (wanted := answer_label(label)) not in names:
             raise InputError(f"label must be one of {listing(names)}; got {quoted(label)}.")
         code = names.index(wanted)
-        truth, answer = 1.0 * (votes.truth[: table.n_targets] == code), 1.0 * (votes.answer == code)
-        return cls(f"share of {quoted(names[code])}", truth, answer)
+        truth, answer = 1.0 * (votes.truth[votes.is_labelled] == code), 1.0 * (votes.answer == code)
+        # Scores hold much that their verdicts lose.
+        predictor = votes.score if votes.scale.is_numeric and votes.score is not None else answer
+        return cls(f"share of {quoted(names[code])}", truth, answer, predictor)
 
     def raw(self, votes: Votes) -> FloatArray:
         """By target, its mean answer."""
         return _group_means(self.answer, votes.target.codes)
 
+    def predicted(self, votes: Votes, layout: Layout) -> FloatArray:
+        """By target: a line that all systems share, fitted without its cluster, at its own level.
 
-def predictions(votes: Votes, layout: Layout, scores: Scores) -> FloatArray:
-    """By target: slopes that all systems share, fitted without its cluster, at its system's level."""
-    features, truth = _features(votes, layout, scores.answer), scores.truth
-    fold = folds(votes.cluster, _N_FOLDS, np.random.default_rng(0), votes.is_labelled)
-    labelled, system = features[: len(truth)].toarray(), layout.system[: len(truth)]
-    is_used = [fold[: len(truth)] != held_out for held_out in range(_N_FOLDS)]
-    slopes = np.array([_slopes(labelled[x], truth[x], system[x]) for x in is_used])
-    predicted = (features @ slopes.T)[np.arange(len(fold)), fold]
-    level = layout.mean(truth - predicted[: len(truth)], np.ones(len(truth)))
-    return np.clip(predicted + level[layout.system], 0, 1)
-
-
-def _features(votes: Votes, layout: Layout, answer: FloatArray) -> sparse.csr_array:
-    """By target: the readers' mean and then each one's answer, centred within each system."""
-    target, source = votes.target.codes, votes.source.codes
-    cell = layout.system[target].astype(np.int64) * len(votes.source) + source
-    centred = answer - _group_means(answer, cell)[cell]
-    spread = np.sqrt(_group_means(centred**2, source))
-    standard = centred / np.where(spread > 1e-9, spread, np.inf)[source]
-    columns = [sparse.csr_array(np.nan_to_num(_group_means(standard, target))[:, None])]
-    if len(votes.source) <= _MOST_WEIGHED:
-        columns.append(sparse.csr_array((np.nan_to_num(standard), (target, source))))
-    return sparse.hstack(columns, format="csr")
+        Both sides are centred within systems, so the readers' taste for one cannot bend the line.
+        """
+        labelled = layout.head(len(self.truth))
+        cell = layout.system[votes.target.codes] * np.int64(len(votes.source)) + votes.source.codes
+        truth = np.full(votes.n_targets, np.nan)
+        truth[: len(self.truth)] = labelled.centred(self.truth)
+        # Rounded, or a reader who is constant within systems would seem to vary.
+        score = (self.predictor - _group_means(self.predictor, cell)[cell]).round(12)
+        centred = replace(votes, score=score, true_score=truth)
+        line = predict_scores(centred, np.random.default_rng(0)).predicted
+        level = labelled.mean(self.truth - line[: len(self.truth)])
+        return np.clip(line + level[layout.system], 0, 1)
 
 
-def _slopes(features: FloatArray, truth: FloatArray, system: IntArray) -> FloatArray:
-    """Within systems, so that the readers' taste for one of them cannot bend a slope."""
-    if not len(truth):
-        return np.zeros(features.shape[1])
-    code = pd.factorize(system)[0]
-    centred = features - (summed(code, features) / np.bincount(code)[:, None])[code]
-    penalty = np.diag([_SHARED_PENALTY, *[_OWN_PENALTY] * (features.shape[1] - 1)])
-    return np.asarray(np.linalg.solve(centred.T @ centred + penalty, centred.T @ truth), float)
+def _ends(truth: FloatArray, score: FloatArray) -> tuple[float, float]:
+    """The truths' range. Where the readers seem to use the same scale, they show more of it."""
+    lowest, highest = truth.min(initial=np.inf), truth.max(initial=-np.inf)
+    least, most = np.nanmin(score), np.nanmax(score)
+    is_shared = most == highest or (least == lowest and np.nanmean(score) <= highest)
+    if is_shared or not lowest < highest:
+        return float(min(lowest, least)), float(max(highest, most))
+    return float(lowest), float(highest)
 
 
 def _group_means(values: FloatArray, group: IntArray) -> FloatArray:
     """Without the blanks; NaN for a group that has nothing else."""
+    is_given = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
-        return np.bincount(group, np.nan_to_num(values)) / np.bincount(group, ~np.isnan(values))
+        return np.bincount(group, np.where(is_given, values, 0)) / np.bincount(group, is_given)

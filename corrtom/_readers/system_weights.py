@@ -1,0 +1,72 @@
+"""The table's model of labelling, as a leaderboard of systems uses it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from corrtom._core.conclusions import Assumption
+from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.model import labelling
+from corrtom._labelling.notes import estimator_notes
+from corrtom._labelling.weights import Weights
+from corrtom._readers.system_means import Layout, Means
+from corrtom._tables import views
+from corrtom._tables.remarks import reading_notes
+from corrtom._tables.table import ErrorTable
+
+# The chance of doubting labels that are random within each system.
+_LEVEL = 0.05
+_WITHIN_SYSTEMS = Assumption(
+    "The systems were labelled at different rates. Each one's labels are assumed to be a random "
+    "sample of its targets. If they were chosen in another way, pass labelled_by=."
+)
+
+
+class Accounts(NamedTuple):
+    """Of how the labels were chosen. The first gives the estimates, and limits span them all."""
+
+    weights: list[Weights]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: ErrorTable, layout: Layout, tail: float) -> "Accounts":
+        is_labelled = np.arange(len(layout.system)) < table.n_targets
+        by_system = [Weights.of_strata(layout.system, is_labelled)]
+        if not table.n_targets:
+            return cls(by_system, tuple(reading_notes(table)))
+        found = labelling(table)
+        is_guessed = found and not found.is_random and views.label_design(table) is None
+        if not table.n_unlabelled:
+            estimator = Estimator.of(table)
+        elif found and is_guessed and _systems_explain(found.stratum, layout, is_labelled):
+            return cls(by_system, (_WITHIN_SYSTEMS, *reading_notes(table)))
+        else:
+            estimator = Estimator(table, found)
+        weights = [x for account in estimator.accounts for x in _with_extremes(account, tail)]
+        return cls(weights, estimator_notes(estimator))
+
+    def means(self, layout: Layout, predicted: FloatArray, truth: FloatArray) -> list[Means]:
+        """For the first targets, as many as are predicted."""
+        count = len(predicted)
+        return [Means.of(layout, predicted, truth, x.if_labelled[:count]) for x in self.weights]
+
+
+def _with_extremes(account: Weights, tail: float) -> list[Weights]:
+    """Where labels were chosen by the truth, the weights are themselves estimates."""
+    moved = account.extremes(-special.ndtri(tail)) if account.classes else []
+    is_labelled, others = account.is_labelled, account.if_labelled
+    return [account, *(Weights(is_labelled, np.where(is_labelled, x, others)) for x in moved)]
+
+
+def _systems_explain(stratum: IntArray, layout: Layout, is_labelled: BoolArray) -> bool:
+    """Mantel and Haenszel's test that, within systems, no stratum has more labels than its due."""
+    rate, strata = layout.mean(is_labelled)[layout.system], np.unique(stratum)
+    for each in strata:
+        side = layout.centred(1.0 * (stratum == each))
+        surplus = np.bincount(layout.cluster, side * (is_labelled - rate))
+        variance = max(surplus @ surplus, rate * (1 - rate) @ side**2, 1)
+        if surplus.sum() ** 2 > special.chdtri(1, _LEVEL / len(strata)) * variance:
+            return False
+    return True
