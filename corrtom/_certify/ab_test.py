@@ -15,11 +15,7 @@ from corrtom._certify.gains import (
     unseen_text,
     whole_cluster,
 )
-from corrtom._certify.simulator import (
-    check_informed_is_better,
-    is_clearly_positive,
-    mean_and_margin,
-)
+from corrtom._certify.simulator import check_informed_is_better, is_clearly_positive
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import InputError, undefined
@@ -205,12 +201,17 @@ def _paired(arms: list[FloatArray], cluster: Any, worst: float | None) -> _Sampl
     acted, idle, *best = arms
     stakes = best[0] - idle if best else np.ones(len(idle))
     gains = Gains(acted - idle, stakes, _cluster_codes(cluster, acted))
-    # A few gains may share a sign by chance, so Student's limits count as possible gains too.
-    mean, margin = mean_and_margin(gains.gains)
-    lowest = min(0, mean - margin) if worst is None else worst - idle.max()
-    highest = None if best else max(0, mean + margin)
+    # The few episodes that differ may share a sign by chance, so either sign counts as possible.
+    usual = _usual_size(gains.gains)
+    lowest = -usual if worst is None else worst - idle.max()
+    highest = max(usual, stakes.mean()) if best else usual
     sums = gains.sums(lowest, is_bound=worst is not None, highest=highest)
     return _Sample(sums, gains.n_clusters, np.bincount(gains.clusters).astype(float), [stakes])
+
+
+def _usual_size(gains: FloatArray) -> float:
+    """That of the gains that are not zero."""
+    return float(np.median(np.abs(gains[gains != 0]))) if gains.any() else 0.0
 
 
 def _unpaired(arms: list[FloatArray], cluster: Any, worst: float | None) -> _Sample:
@@ -251,9 +252,8 @@ def _clusters_by_arm(cluster: Any, arms: list[FloatArray]) -> list[Any]:
         return [None] * len(arms)
     lengths = list(map(len, arms))
     by_arm = list(cluster) if np.iterable(cluster) else []
-    if [len(labels) if np.ndim(labels) else None for labels in by_arm] != lengths[
-        : max(2, len(by_arm))
-    ]:
+    given = [len(labels) if np.ndim(labels) else None for labels in by_arm]
+    if given not in (lengths[:2], lengths):
         raise InputError(
             "With paired=False, cluster must hold a list of labels for each arm, with lengths "
             f"{', '.join(map(str, lengths))}."

@@ -175,14 +175,14 @@ def check_n_plays(count: int) -> None:
 
 def is_clearly_positive(values: FloatArray, less: FloatArray | None = None) -> bool:
     """Their mean, less that of an independent sample if one is given."""
-    mean, margin = mean_and_margin(values, less)
+    mean, margin = _mean_and_margin(values, less)
     return mean > margin
 
 
 def check_informed_is_better(stakes: FloatArray, less: FloatArray | None = None) -> None:
     """Benefit is a share of the informed policy's gain, so that gain must be clear."""
     if not is_clearly_positive(stakes, less):
-        mean, margin = map(number, mean_and_margin(stakes, less))
+        mean, margin = map(number, _mean_and_margin(stakes, less))
         raise InputError(
             f"The informed policy is not clearly better than the passive one: it gains {mean}, give "
             f"or take {margin}, so benefit has no scale. Check that higher scores are better, or "
@@ -195,7 +195,7 @@ def n_calls(n_rows: int) -> int:
     return int(n_rows + min(n_rows, _REPEATED_ROWS))
 
 
-def mean_and_margin(values: FloatArray, less: FloatArray | None = None) -> tuple[float, float]:
+def _mean_and_margin(values: FloatArray, less: FloatArray | None = None) -> tuple[float, float]:
     less = np.zeros(1) if less is None else less
     return float(values.mean() - less.mean()), math.hypot(_margin(values), _margin(less))
 

@@ -127,3 +127,13 @@ def test_three_gains_that_share_a_sign_are_not_enough():
     assert {ct.ab_test(sign * np.array([1, 9, 2]), [0] * 3, rng=0).verdict for sign in (1, -1)} == {
         "undecided"
     }
+
+
+@pytest.mark.parametrize("informed", [None, [2] * 300])
+def test_two_wins_among_many_ties_are_not_enough(informed):
+    def verdict(n_wins, sign):
+        scores = sign * (np.arange(300) < n_wins)
+        return ct.ab_test(scores, [0] * 300, informed, n_resamples=10_000, rng=0).verdict
+
+    assert [verdict(n_wins, 1) for n_wins in (1, 2, 5)] == ["undecided", "undecided", "act"]
+    assert [verdict(n_wins, -1) for n_wins in (1, 2, 9)] == ["undecided", "undecided", "defer"]

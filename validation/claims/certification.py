@@ -250,11 +250,7 @@ def taxi(rng, benefit):
     return asserted(result, replayed) | {"certify(answers)": covers(result, benefit)}
 
 
-def heavy_tails(
-    rng,
-    task,
-    worst=False,
-):
+def heavy_tails(rng, task, worst=False):
     task, run, episodes = task(), task().drawn(rng), GATED[:250]
     options = {"worst": task.worst if worst else None, **quick(rng)}
     errors = run.errors(np.arange(1000, 2000))
@@ -316,12 +312,17 @@ def bad_clusters(rng, count):
     return np.repeat(disasters(rng, count // 20, 0.04), 20)
 
 
-def deployment(rng, draw, count, benefit=0, looks=1, key="ab_test", **options):
+def seldom_differ(rng, count):
+    """As pass-or-fail scores do, between two policies that are nearly the same."""
+    return rng.choice([-1, 0, 1], count, p=[0.005, 0.99, 0.005])
+
+
+def deployment(rng, draw, count, benefit=0, looks=1, key="ab_test", n_arms=3, **options):
     """A claim counts if it is made at any look, and an interval only if it covers at all of them."""
     passive = rng.integers(2, size=count)
     scores, informed = passive + benefit + draw(rng, count), passive + rng.uniform(0.5, 1.5, count)
     results = [
-        ct.ab_test(scores[:n], passive[:n], informed[:n], **options, **quick(rng))
+        ct.ab_test(*[scores[:n], passive[:n], informed[:n]][:n_arms], **options, **quick(rng))
         for n in np.arange(1, looks + 1) * count // looks
     ]
     return asserted(*results) | {
@@ -337,6 +338,11 @@ def deployment_worlds():
     break_even = {
         "300 episodes with skewed losses": {"draw": skewed, "count": 300},
         "30 normal episodes": {"draw": normal, "count": 30},
+        "300 episodes, 1% of them won or lost": {"draw": seldom_differ, "count": 300},
+        "300 episodes, 1% of them won or lost, no informed": (
+            {"draw": seldom_differ, "count": 300, "n_arms": 2}
+        ),
+        "300 episodes with skewed losses, no informed": {"draw": skewed, "count": 300, "n_arms": 2},
         "100 episodes, 1% of them disasters, with worst": (
             {"draw": disasters, "count": 100, "worst": -99, **bounded}
         ),
@@ -401,6 +407,10 @@ def very_skewed(rng, count):
     return 1 - rng.lognormal(-2, 2, count)
 
 
+def seldom_fail(rng, count):
+    return (rng.random(count) < 0.98) - 0.98
+
+
 def clustered(rng, count):
     return np.repeat(normal(rng, count // 20), 20) + normal(rng, count)
 
@@ -413,6 +423,7 @@ def two_arm_worlds():
         "100 skewed episodes against 1,000": ((skewed, skewed), (100, 1000), {}),
         "1,000 normal episodes against 100 skewed ones": ((normal, skewed), (1000, 100), {}),
         "lognormal costs at sigma 2, 300 against 1,000": ((very_skewed,) * 2, (300, 1000), {}),
+        "pass rates of 98%, 60 against 2,000": ((seldom_fail,) * 2, (60, 2000), {}),
         "15 clusters of 20 against 40": ((clustered,) * 2, (300, 800), {"cluster_size": 20}),
         "200 against 400, and an informed arm": ((normal,) * 2, (200, 400), {"informed": True}),
         "1% of 100 are disasters, with worst": ((disasters, normal), (100, 400), {"worst": -94}),
