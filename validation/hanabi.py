@@ -95,23 +95,18 @@ def deferring_claims(misread):
         )
 
 
-def by_observers_wrong():
-    """At one life, with all beliefs right but those of 0 to 3 observers about one teammate."""
-    game, rng = Hanabi(lives=1), seeded("observers")
-    truth, is_about = game.truth(GAMES), rng.integers(4, size=(N_GAMES, 1)) == game.blocks
-    rank = np.where(is_about, rng.random(truth.shape), 1).argsort(axis=1).argsort(axis=1)
-    played = [
-        game.outcomes(GAMES, np.where((rank < k) == (truth == "A"), "B", "A")) for k in range(4)
-    ]
-    survives = np.array([1 - outcomes.fatal.mean() for outcomes in played])
-    columns = {
-        "observers wrong": range(4),
-        "fatal misplay": 1 - survives,
-        "if each were a risk of its own": 1
-        - survives[0] * (survives[1] / survives[0]) ** np.arange(4),
-        "score of the other games": [outcomes.score[~outcomes.fatal].mean() for outcomes in played],
-    }
-    return pd.DataFrame(columns)
+def by_seats_wrong():
+    """At one life, with every belief right but those of some observers about one teammate."""
+    game, rows = Hanabi(lives=1), []
+    truth, seats_before = game.truth(GAMES), np.subtract(game.blocks, game.observers) % 4
+    is_about = seeded("observers").integers(4, size=(N_GAMES, 1)) == game.blocks
+    for seats in (), (1,), (2,), (3,), (2, 3), (1, 2, 3):
+        is_wrong = is_about & np.isin(seats_before, seats)
+        played = game.outcomes(GAMES, np.where(is_wrong == (truth == "A"), "B", "A"))
+        named = ", ".join(map(str, seats)) or "none"
+        rows.append((named, played.fatal.mean(), played.score[~played.fatal].mean()))
+    columns = ["wrong observers, by seats before it", "fatal misplay", "score of the other games"]
+    return pd.DataFrame(rows, columns=columns)
 
 
 def theorems(lives):
@@ -176,14 +171,14 @@ def main():
             "to 36% more critical cards lost.",
             shown(table.reset_index()),
             figure(curves),
-            "## Why sharing costs at one life\n\nThe paper finds no cost there, because its fatal misplay is "
-            "a series unit: each wrong observer is a risk of its own, so sharing, which misreads fewer "
-            "teammates, saves games. Below, one teammate is misread by more and more observers. A series "
-            "unit would follow the third column. Ours climbs faster, so the channel that offsets lost "
-            "redundancy in the paper is absent here. The likely cause is our second rule, by which an "
-            "observer who reads a teammate rightly cancels another's bad hint; the paper does not give its "
-            "policy.",
-            markdown(by_observers_wrong()),
+            "## Why sharing costs at one life\n\nThe paper finds no cost there, because each wrong "
+            "observer is a risk of its own: sharing misreads fewer teammates, which saves games and offsets "
+            "the lost redundancy. Below, some observers misread one teammate. Under our rules nearly all "
+            "the risk of a fatal misplay lies with the observer seated just before: only it gives saves, and "
+            "nobody can cancel its hint in time. That is one belief a teammate, which is wrong as often "
+            "whether or not errors are shared. So sharing saves no games, and the lost redundancy, seen in "
+            "the last column, stays. The paper does not give its policy.",
+            markdown(by_seats_wrong()),
             "## The Bayesian module\n\nThe surrogates have the module's accuracy. The module is within "
             f"0.05 of the shared one in {n_near} of {len(cells)} cells (the paper: 28 of 30). With two or "
             f"more lives it differs from the independent one by {loses.min():+.2f} to {loses.max():+.2f} "

@@ -69,7 +69,8 @@ def models(name, rows):
     tested = table_of(rows[rows["copy"] < N_TESTED])
     excess = ct.tidy(ct.excess_test(tested, n_resamples=N_NULL_DRAWS, rng=seeded(name)))
     excess = excess.set_index("model").loc[clones.team].reset_index()
-    clones = clones.assign(**{"x model": excess.estimate, "adjusted p": excess.p_adjusted})
+    p_values = excess.p_adjusted.astype(object).where(excess.tested, "not tested")
+    clones = clones.assign(**{"x model": excess.estimate, "adjusted p": p_values})
     check = ct.prop3_check(table_of(rows), rng=seeded(name))
     parts = ct.tidy(check)
     shown = pd.concat(
