@@ -124,19 +124,16 @@ def as_errors(
         named["score"] = "score" if score is None else score
     if confidence is not None:
         named["confidence"] = confidence
-    level = scales.checked_scale(scale, cutoff, tolerance, confidence)
+    level = scales.checked_scale(scale, cutoff, tolerance, missing, confidence)
     passed = [role for role, value in (named | {"scale": scale}).items() if value is not None]
     if not _is_long(data, passed):
         table = _from_other(data, passed, missing, na_values)
         return with_label_design(table, labelled_by, label_chance)
     with clock("Building the table"):
-        rows = _Rows.of(inputs.as_frame(data), named)
+        rows = _Rows.of(
+            inputs.as_frame(data), named, needs_answers=level.is_numeric or confidence is not None
+        )
         scoring = Scoring.of(rows.kind, MissingCodes.of(na_values), threshold)
-        if rows.kind != "answer" and (level.is_numeric or confidence is not None):
-            raise InputError(
-                f"scale= and confidence= describe answers, but the outcome is {rows.kind!r}. Pass "
-                "the readers' own labels or scores as answer=."
-            )
         table = _table(rows, scoring, level, missing, duplicates, seeks_truth=truth is not False)
     return with_label_design(table, labelled_by, label_chance)
 
@@ -159,6 +156,10 @@ def _table(
     outcome, doubts = _outcome(rows, scoring, scale, unscored)
     table = views.with_remarks(build.scored(unscored, outcome, missing), remarks)
     others = [name for name in table._kept if name not in rows.claimed and seeks_truth]
+    if rows.kind == "score" and seeks_truth and "answer" not in map(folded, rows.frame):
+        truth = rows.frame[[name for name in rows.frame if folded(name) == "truth"]]
+        found = table_checks.truth_beside_scores(truth, rows.roles["score"][0], scoring.na)
+        table = table_checks.with_findings(table, list(found))
     return table_checks.checked(views.with_doubts(table, doubts), others, scoring.na)
 
 
@@ -177,7 +178,7 @@ class _Rows:
     consumed: frozenset[Hashable]
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, named: Mapping[str, Any]) -> "_Rows":
+    def of(cls, frame: pd.DataFrame, named: Mapping[str, Any], needs_answers: bool) -> "_Rows":
         check_size(len(frame))
         if not len(frame):
             raise InputError("The table has no rows.")
@@ -186,7 +187,9 @@ class _Rows:
         roles = assign_roles(frame, names)
         if "target" not in roles:
             raise _no_column("target", frame)
-        kind = _outcome_kind(roles, named, frame)
+        if needs_answers:
+            scales.check_answers(roles, named, frame.columns)
+        kind = "answer" if needs_answers else _outcome_kind(roles, named, frame)
         used = (*IDENTIFIERS, "cluster", kind, "confidence", *["truth"] * (kind == "answer"))
         consumed = _consumed(roles, named, kind)
         roles = {role: roles[role] for role in used if role in roles}

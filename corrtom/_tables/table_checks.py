@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core.exceptions import InputError, unreliable
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.types import IntArray
 from corrtom._core.wording import listing, number, quoted
-from corrtom._tables import doubts, scales, views
+from corrtom._tables import doubts, scales, score_checks, views
 from corrtom._tables.columns import IDENTIFIERS
 from corrtom._tables.doubts import Doubt
 from corrtom._tables.labels import (
@@ -27,8 +27,10 @@ from corrtom._tables.table import ErrorTable
 
 _FEWEST_ROWS = 10
 _ENOUGH_ROWS = 2000
-# As on a scale from 0 to 100.
-_MOST_GRADES = 101
+RATINGS = (
+    "If the cells are ratings that the readers gave, pass values='answer' and scale='interval', "
+    "with cutoff= for a verdict."
+)
 _SURE_WORDS = {"truth", "truths", "gold", "golden", "groundtruth", "gt"}
 _LIKELY_NAME = re.compile(
     r"(input |doc )?(true|correct|right|actual|expected|ref|reference|target|real)?"
@@ -39,17 +41,21 @@ _LIKELY_NAME = re.compile(
 def checked(table: ErrorTable, others: list[Hashable], na: MissingCodes) -> ErrorTable:
     """The table with its suspect labels named. `others` are columns that could be a lost truth."""
     found = list(_about_names(table))
-    if views.has_labels(table):
+    is_numeric = table._scale.is_numeric
+    if views.has_labels(table) and not is_numeric:
         found += _about_labels(table, na)
     table = views.with_doubts(table, [doubt for doubt in found if doubt.labels])
     if na.own:
         table = views.with_doubts(table, _about_na(table))
     if table._answer is None:
         return table
-    grave = list(_about_cutoff(table))
-    if not table._scale.is_numeric:
-        grave += [*_about_sets(table._parts[-1]), *_about_numbers(table)]
-        table = views.with_doubts(table, _about_grades(table))
+    if is_numeric:
+        grave = list(score_checks.about_scores(table, na))
+    else:
+        grave = [*_about_sets(table._parts[-1]), *_about_numbers(table)]
+    if not (is_numeric or grave):
+        labels = all_labels(table, "answer", "truth")
+        table = views.with_doubts(table, score_checks.about_grades(table, labels))
     return with_findings(
         table, grave if table.n_targets else [*grave, *_about_no_truth(table, others)]
     )
@@ -101,73 +107,44 @@ def _about_labels(table: ErrorTable, na: MissingCodes) -> Iterator[Doubt]:
 
 
 def _about_numbers(table: ErrorTable) -> Iterator[Doubt]:
-    if doubts.is_continuous(all_labels(table, "answer")):
+    if is_continuous(table):
         yield doubts.CONTINUOUS._replace(n_cases=sum(part.n_answers for part in table._parts))
 
 
-def _about_grades(table: ErrorTable) -> Iterator[Doubt]:
-    """Where two grades for one target differ, they are nearer than two of different targets."""
-    rows = table if table.n_targets else table._parts[-1]
-    labels = all_labels(table, "answer", "truth")
-    is_few = 2 < len(labels) <= _MOST_GRADES and not doubts.is_continuous(labels)
-    if table._scale.is_stated or not (is_few and _is_numeric(labels)):
-        return
-    assert rows._answer is not None
-    own = np.flatnonzero((rows._target.codes < _ENOUGH_ROWS) & ~rows._answer.blank)
-    target, answer = rows._target.codes[own], rows._answer.codes_in(labels)[own]
-    rank = labels.to_numpy(float).argsort().argsort()
-    counts = np.zeros((_ENOUGH_ROWS, len(labels)))
-    np.add.at(counts, (target, rank[answer]), 1)
-    if rows._truth is not None:
-        counts[target, rank[rows._truth.codes_in(labels)[own]]] += 1
-    distance = np.abs(np.subtract.outer(*2 * [np.arange(len(labels))]))
-    pairs, totals = (counts.T @ counts) * (distance > 0), counts.sum(axis=0)
-    if np.count_nonzero(np.count_nonzero(counts, axis=1) > 1) < 3 * _FEWEST_ROWS:
-        return
-    unrelated = np.outer(totals, totals) * (distance > 0)
-    seen, chance = (np.average(distance - 1, weights=x) for x in (pairs, unrelated))
-    if seen < chance / 2:
-        yield doubts.GRADED._replace(n_cases=sum(part.n_answers for part in table._parts))
-
-
-def _about_cutoff(table: ErrorTable) -> Iterator[Doubt]:
-    cutoff, n_answers = table._scale.cutoff, sum(part.n_answers for part in table._parts)
-    if (
-        cutoff is not None
-        and table.n_targets >= _FEWEST_ROWS
-        and len(all_labels(table, "answer")) == 1
-    ):
-        advice = "They all give one verdict. Check that cutoff= is on the readers' scale."
-        yield Doubt(f"scores that are all on one side of the cutoff, {cutoff:g}", advice, n_answers)
-
-
-def about_numbering(scores: FloatArray, columns: pd.Index) -> Iterator[Doubt]:
-    """In a wide table of scores, a column of ids would pass for a reader."""
-    steps = np.diff(scores, axis=0)
-    is_id = ((steps >= 0) & (steps % 1 == 0)).all(axis=0) & (steps.sum(axis=0) > _FEWEST_ROWS)
-    if is_id.any() and not is_id.all():
-        advice = "Each counts as a reader. If it is none, pass it as target=, or list the readers=."
-        yield Doubt(
-            f"columns that only count up ({listing(columns[is_id])})", advice, int(is_id.sum())
-        )
+def is_continuous(table: ErrorTable) -> bool:
+    return doubts.is_continuous(all_labels(table, "answer"))
 
 
 def refuse_scores_beside_truth(
-    truth: pd.Series | None, cells: pd.DataFrame, na: MissingCodes
+    truth: pd.Series | None, columns: pd.DataFrame, na: MissingCodes
 ) -> None:
     """Ratings that readers gave, taken for grades that they got, favour the most lenient."""
-    columns = cells[list(filter(_is_sure, cells))] if truth is None else truth.to_frame()
-    for name in scales.numeric_columns(columns, na):
+    named = columns[list(filter(_is_sure, columns))] if truth is None else truth.to_frame()
+    for name in scales.numeric_columns(named, na):
         raise InputError(
             f"values='score' grades the readers, and has no use for the truth in column "
-            f"{quoted(name)}. If the cells are ratings that the readers gave, pass values='answer' "
-            "and scale='interval', with cutoff= for a verdict. If they are grades that the readers "
-            "got, pass truth=False and list the readers=."
+            f"{quoted(name)}. {RATINGS} If they are grades that the readers got, pass truth=False "
+            "and list the readers=."
         )
 
 
-def _is_numeric(labels: pd.Index) -> bool:
-    return labels.inferred_type in ("integer", "floating", "mixed-integer-float")
+def truth_among_scores(cells: pd.DataFrame) -> Iterator[Doubt]:
+    for name in filter(_is_likely, cells):
+        remark = f"targets for which column {quoted(name)} may hold the truth"
+        yield Doubt(
+            remark, f"It counts as a reader, and its cells as grades. {RATINGS}", len(cells)
+        )
+
+
+def truth_beside_scores(truth: pd.DataFrame, score: Hashable, na: MissingCodes) -> Iterator[Doubt]:
+    """In a long table that has scores and a truth, and no answers that the scores could grade."""
+    for name in scales.numeric_columns(truth, na):
+        yield Doubt(
+            f"scores that grade the readers, so that column {quoted(name)} is not used",
+            f"If they are ratings that the readers gave, pass answer={quoted(score)} and "
+            "scale='interval', with cutoff= for a verdict. If not, pass truth=False.",
+            len(truth),
+        )
 
 
 def _about_sets(rows: ErrorTable) -> Iterator[Doubt]:
@@ -191,7 +168,7 @@ def _about_sets(rows: ErrorTable) -> Iterator[Doubt]:
 def about_counts(codes: IntArray, labels: pd.Index) -> Iterator[Doubt]:
     """Readers agree, which spreads a wide table's row totals. Counts by category leave them alike."""
     head = codes[:_ENOUGH_ROWS]
-    if not _is_numeric(labels) or len(head) < _FEWEST_ROWS or (head < 0).any():
+    if not score_checks.is_numeric(labels) or len(head) < _FEWEST_ROWS or (head < 0).any():
         return
     numbers = np.clip(labels.to_numpy(), -1e100, 1e100).astype(float)[head]
     totals = numbers.sum(axis=1)
@@ -232,7 +209,25 @@ def _about_no_truth(table: ErrorTable, others: list[Hashable]) -> Iterator[Doubt
             "If the choices are in column 'accept', pass answer='accept'.",
             rest.n_answers,
         )
-    yield from _truth_among_others(rest._kept[others], rest._roles()["answer"], rest._target)
+    if table._scale.is_numeric:
+        _refuse_numeric_truth(rest._kept[others], rest._target)
+    else:
+        yield from _truth_among_others(rest._kept[others], rest._roles()["answer"], rest._target)
+
+
+def _refuse_numeric_truth(columns: pd.DataFrame, target: Coded) -> None:
+    names = [name for name in columns if _is_sure(name) or _is_likely(name)]
+    for name in scales.numeric_columns(columns[names], MissingCodes.of(None)):
+        given = np.flatnonzero(columns[name].notna())
+        if target.take(given).determines(encode(columns[name]).take(given)):
+            raise _unnamed_truth(name)
+
+
+def _unnamed_truth(name: Hashable) -> InputError:
+    return InputError(
+        f"No truth was named, but column {quoted(name)} looks like one. Pass "
+        f"truth={quoted(name)} or, if there is none, truth=False."
+    )
 
 
 def refuse_truth_as_reader(cells: Mapping[Hashable, pd.Series]) -> None:
@@ -266,10 +261,7 @@ def _truth_among_others(columns: pd.DataFrame, answer: Coded, target: Coded) -> 
             continue
         is_answered = values.has(answer.labels)[values.codes].mean() >= 0.5
         if _is_sure(name) or (is_answered and _is_likely(name)):
-            raise InputError(
-                f"No truth was named, but column {quoted(name)} looks like one. Pass "
-                f"truth={quoted(name)} or, if there is none, truth=False."
-            )
+            raise _unnamed_truth(name)
         if is_answered and _follows(answer.take(given), values, len(targets)):
             yield _maybe_truth(name, len(targets))
 

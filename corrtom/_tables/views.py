@@ -34,6 +34,8 @@ class Unanswered(NamedTuple):
     names: pd.Index
     truth: Coded
     cluster: Coded
+    # On a numeric scale.
+    true_score: Coded | None = None
 
 
 class ReaderMatrix(NamedTuple):
@@ -91,7 +93,7 @@ def unanswered(table: ErrorTable) -> Unanswered | None:
     if (part := table._unanswered) is None:
         return None
     assert part._truth is not None
-    return Unanswered(part._target.labels, part._truth, part._target_clusters)
+    return Unanswered(part._target.labels, part._truth, part._target_clusters, part._true_score)
 
 
 # How it was read

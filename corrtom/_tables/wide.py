@@ -12,7 +12,7 @@ from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clocked
 from corrtom._core.types import BoolArray, Columns, IntArray
 from corrtom._core.wording import listing, quoted
-from corrtom._tables import build, inputs, scales, table_checks, transposed, views
+from corrtom._tables import build, inputs, scales, score_checks, table_checks, transposed, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
 from corrtom._tables.columns import (
     FILE,
@@ -109,8 +109,9 @@ def from_wide(
     checks.one_of("missing", missing, ("drop", "wrong"))
     checks.one_of("duplicates", duplicates, ("refuse", "first", "last"))
     if truth is not None and truth is not False and values != "answer":
-        raise InputError(f"truth= applies to values='answer', not to values={values!r}.")
-    level = scales.checked_scale(scale, cutoff, tolerance)
+        remedy = f" {table_checks.RATINGS}" if values == "score" else ""
+        raise InputError(f"truth= applies to values='answer', not to values={values!r}.{remedy}")
+    level = scales.checked_scale(scale, cutoff, tolerance, missing)
     if level.is_numeric and values != "answer":
         raise InputError(f"scale= applies to values='answer', not to values={values!r}.")
     scoring = Scoring.of(values, MissingCodes.of(na_values), threshold)
@@ -136,7 +137,8 @@ def from_wide(
     if seeks_truth:
         table_checks.refuse_truth_as_reader(sheet.cells)
     if values == "score" and truth is not False:
-        table_checks.refuse_scores_beside_truth(sheet.by_role.get("truth"), sheet.cells, scoring.na)
+        table_checks.refuse_scores_beside_truth(sheet.by_role.get("truth"), frame, scoring.na)
+        found += table_checks.truth_among_scores(sheet.cells) if is_checked else ()
     if level.is_numeric:
         cells = _scores(sheet, level, scoring.na, missing, is_checked=is_checked)
     elif values == "answer":
@@ -349,7 +351,7 @@ def _scores(
     truth = sheet.by_role["truth"].take(rows) if "truth" in sheet.by_role else None
     target = sheet.targets.spread(rows)
     outcome = scales.score_outcome(scale, scores[rows, readers], truth, target, readers, na)
-    doubts = table_checks.about_numbering(scores, sheet.cells.columns) if is_checked else ()
+    doubts = score_checks.about_numbering(scores, sheet.cells.columns) if is_checked else ()
     return _Cells(rows, readers, outcome, list(doubts))
 
 

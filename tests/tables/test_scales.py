@@ -80,6 +80,8 @@ def test_a_confidence_is_kept_beside_its_label():
         ({"scale": "ratio"}, "scale must be one of"),
         ({"scale": None, "cutoff": 3}, "need scale='ordinal'"),
         ({"cutoff": 3, "tolerance": 1}, "not both"),
+        ({"missing": "wrong"}, "a blank has no score"),
+        ({"data": {"a": [1, 1e200]}}, "row 1 has"),
         ({"tolerance": -1}, "at least 0"),
         ({"labelled_by": "truth"}, "needs true classes"),
         ({"data": {"a": [1, "good"]}}, "row 1 has 'good'"),
@@ -111,8 +113,48 @@ def test_grades_read_as_labels_draw_a_check():
     assert "Check" not in repr(ct.datasets.load_example("digits"))
 
 
+@pytest.mark.parametrize("code", [-1, -99, 999])
+def test_a_code_among_scores_draws_a_check(code):
+    frame = ratings()
+    frame.loc[:6, "fair"] = code
+    assert f"codes for no value ('{code}'): 7." in repr(wide(frame))
+    for stated in [], [code]:
+        assert "Check" not in repr(wide(frame, na_values=stated))
+
+
+def test_scales_that_look_like_codes_draw_none():
+    for frame in ratings() - 3, (ratings() - 3).clip(-1, 1), ratings() * 20 - 1:
+        assert "Check" not in repr(wide(frame))
+
+
+def test_a_long_table_is_told_the_way_to_its_scores():
+    long = ratings(30).reset_index(names="target")
+    long = long.melt(["target", "truth"], var_name="reader", value_name="score")
+    with pytest.warns(ct.ReliabilityWarning, match="pass answer='score' and scale='interval'"):
+        ct.as_errors(long, threshold=4)
+    assert "Check" not in repr(ct.as_errors(long, threshold=4, truth=False))
+    for options in {}, {"score": "score", "threshold": 4}:
+        with pytest.raises(ct.InputError, match="Pass those as answer="):
+            ct.as_errors(long, scale="interval", **options)
+    with pytest.raises(ct.InputError, match="Pass truth='label'"):
+        ct.as_errors(long.rename(columns={"truth": "label"}), answer="score", scale="interval")
+    for name, message in ("score", "the answers themselves"), ("p", "no confidence for any"):
+        with pytest.raises(ct.InputError, match=message):
+            ct.as_errors(long.assign(p=None), answer="score", confidence=name)
+
+
+def test_a_likely_truth_among_grades_draws_a_check():
+    frame = ratings().rename(columns={"truth": "label"})
+    assert "'label' may hold the truth" in repr(ct.from_wide(frame, values="score", threshold=4))
+
+
 def test_slips_draw_a_check():
     assert "one side of the cutoff, 0.5" in repr(wide(ratings(), cutoff=0.5))
+    probabilities = ratings().assign(kind=lambda frame: frame.kind / 5)
+    assert "one side of the cutoff, 4 ('kind'): 1." in repr(wide(probabilities, cutoff=4))
+    shares = ratings().assign(truth=lambda frame: frame.truth / 6)
+    assert "Truths that are all on one side" in repr(wide(shares, cutoff=4))
+    assert "Check" not in repr(wide(ratings(), cutoff=4))
     assert "only count up ('item')" in repr(wide(ratings().reset_index(names="item")))
 
 
@@ -130,5 +172,5 @@ def test_labels_chosen_by_the_scores_are_found_and_weighted(options):
 
 def test_flags(cli, tmp_path):
     ratings().to_csv(tmp_path / "a.csv", index=False)
-    flags = "--values answer --scale ordinal --cutoff 4 --n 2 --confidence 0.9 --n-resamples 49"
+    flags = "--values answer --scale ordinal --cutoff 4 --fails vote --confidence 0.9 --n-resamples 49"
     assert "90% interval" in one_line(cli("team", tmp_path / "a.csv", *flags.split())[1])
