@@ -12,6 +12,7 @@ from corrtom._core.types import BoolArray, IntArray
 ERRORS_ONLY = (
     "A wrong belief took the value that the simulator gives it, which need not be the module's."
 )
+_KINDS = {"string": "text", **dict.fromkeys(["integer", "floating", "boolean"], "numbers")}
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,8 @@ def _labels(wanted: str, values: Any, shape: tuple[int, int]) -> Any:
     return pd.Series(cells.ravel(), dtype=object).infer_objects().to_numpy().reshape(shape)
 
 
-def _kind(labels: Any) -> str:
-    given = pd.Series(labels.ravel()).dropna().infer_objects()
-    if given.empty or given.dtype == object:
-        return "other"
-    return "numbers" if given.dtype.kind in "biuf" else "text"
+def _kind(labels: Any) -> str | None:
+    return _KINDS.get(pd.api.types.infer_dtype(labels[~pd.isna(labels)]))
 
 
 def _other_labels(truth: Any) -> Any:

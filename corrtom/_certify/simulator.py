@@ -1,6 +1,7 @@
 """What corrtom asks of a simulator, and running one with its promises checked."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -129,13 +130,13 @@ def beliefs_of(simulator: Any, *, deploys: bool = False) -> tuple[str, ...]:
     )
     names = ["beliefs", *(call.partition("(")[0] for call in acting), "passive"]
     if lacking := [name for name in names if not hasattr(simulator, name)]:
-        hint = " To play a module's answers, use certify with returns='answers'."
-        raise InputError(
+        message = (
             f"A simulator needs beliefs, {', '.join(acting)} and passive(episodes); this "
             f"{type(simulator).__name__} lacks {listing(lacking)}."
-            + hint
-            * (can_deploy(simulator) and lacking == ["play"])
         )
+        if can_deploy(simulator) and lacking == ["play"]:
+            message += " To play a module's answers, use certify with returns='answers'."
+        raise InputError(message)
     if isinstance(simulator, type):
         raise InputError(f"Pass a simulator, such as {simulator.__name__}(), and not its class.")
     return belief_names(simulator.beliefs)
@@ -210,7 +211,7 @@ def _margin(values: FloatArray) -> float:
 def _scores(
     simulator: Any, method: str, n_jobs: int | None, episodes: IntArray, *beliefs: Any
 ) -> FloatArray:
-    from joblib.parallel import Parallel, delayed, get_active_backend
+    from joblib.parallel import delayed
 
     def task(rows: Any) -> Any:
         # Dask would send each argument to a worker on its own, and then move them to the task.
@@ -221,8 +222,7 @@ def _scores(
     chunks = [slice(start, start + size) for start in range(0, len(episodes), size)]
     # A few rows again, in another order and company, show chance that the episode does not fix.
     again = np.unique(np.linspace(0, len(episodes) - 1, _REPEATED_ROWS).astype(int))[::-1]
-    form = "generator" if get_active_backend()[0].supports_return_generator else "list"
-    played = Parallel(n_jobs, return_as=form)(map(task, [*chunks, again]))
+    played = _workers(n_jobs)(map(task, [*chunks, again]))
     *parts, repeats = progress(played, "playing", len(chunks) + 1)
     scores = np.concatenate(parts)
     tolerance = 1e-6 * np.abs(scores).mean()
@@ -234,6 +234,16 @@ def _scores(
             "episode's chance from its own number, as numpy.random.default_rng(episode) does."
         )
     return scores
+
+
+def _workers(n_jobs: int | None) -> Any:
+    from joblib.parallel import MultiprocessingBackend, Parallel, get_active_backend
+
+    backend, configured = get_active_backend()
+    if isinstance(backend, MultiprocessingBackend) and "jax" in sys.modules:
+        # JAX hangs in a forked process, so these workers start afresh.
+        return Parallel(n_jobs or configured, "loky", return_as="generator")
+    return Parallel(n_jobs, return_as="generator" if backend.supports_return_generator else "list")
 
 
 def _called(simulator: Any, name: str, episodes: IntArray, *beliefs: Any) -> FloatArray:

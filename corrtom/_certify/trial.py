@@ -42,10 +42,8 @@ class Trial:
         """With the module's episodes up to this one played passively, informed, and as it errs."""
         start = len(self.scores)
         output = module.output_on(slice(start, stop))
-        wrong, runner = (
-            output.wrong,
-            self.runner.extended(module.episodes[start:stop], output.answers),
-        )
+        wrong = output.wrong
+        runner = self.runner.extended(module.episodes[start:stop], output.answers)
         references = {"the passive policy": runner.passive, "the informed policy": runner.informed}
         check_worst_is_lowest(self.worst, references)
         trial = replace(self, runner=runner, n_plays=self.n_plays + 2 * n_calls(len(wrong)))

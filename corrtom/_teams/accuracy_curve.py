@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -147,29 +148,16 @@ def accuracy_curve(
     fielded = sorted(np.flatnonzero(scored.times.any(axis=0)).tolist(), key=ranges.__getitem__)
     curve = pd.DataFrame(ranges, columns=["quantile_low", "quantile_high"])
     curve.insert(0, "band", [f"{low:.0%} to {high:.0%}" for low, high in ranges])
-    curve["n_readers"] = np.round(np.mean([x.members.sum(axis=1) for x in splits], axis=0)).astype(
-        int
+    curve["n_readers"] = (
+        np.mean([x.members for x in splits], axis=0).sum(axis=1).round().astype(int)
     )
     limits = _limits(scored, fielded, clusters.codes, settings)
     curve = curve.join(_measures(scored, limits))
-    is_paired = all(x.is_paired for x in splits) and np.all(
-        scored.times.T[fielded] == scored.times.max(axis=1)
-    )
-    gap, low, high = (
-        limits.fields(-1).values() if is_paired and len(fielded) > 1 else [math.nan] * 3
-    )
-    notes = [
-        undefined(f"No target has {rule.n} readers from the band {name}.")
-        for name in curve.band[curve.n_targets == 0]
-    ]
-    if not is_paired:
-        message = (
-            "Too few targets have a team from every band, so each band is scored on its own "
-            "targets, which may be easier or harder. Try fewer bands, or a smaller n."
-        )
-        notes.append(unreliable(message))
-    if n_unranked := max(split.n_unranked for split in splits):
-        notes.append(f"Up to {n_unranked:,} readers had no shared target to be ranked on.")
+    is_even = np.all(scored.times.T[fielded] == scored.times.max(axis=1))
+    is_paired = bool(is_even) and all(split.is_paired for split in splits)
+    has_gap = is_paired and len(fielded) > 1
+    gap, low, high = limits.fields(-1).values() if has_gap else [math.nan] * 3
+    notes = [*_band_notes(curve, splits, rule.n, is_paired)]
     if baseline == "readers":
         notes += Teams.checked(table, 1, "all", "random").baseline_notes(baseline)
     return AccuracyCurve(
@@ -200,6 +188,20 @@ class _Split(NamedTuple):
     targets: BoolArray
     is_paired: bool
     n_unranked: int
+
+
+def _band_notes(
+    curve: pd.DataFrame, splits: list[_Split], n: int, is_paired: bool
+) -> Iterator[str]:
+    for name in curve.band[curve.n_targets == 0]:
+        yield undefined(f"No target has {n} readers from the band {name}.")
+    if not is_paired:
+        yield unreliable(
+            "Too few targets have a team from every band, so each band is scored on its own "
+            "targets, which may be easier or harder. Try fewer bands, or a smaller n."
+        )
+    if n_unranked := max(split.n_unranked for split in splits):
+        yield f"Up to {n_unranked:,} readers had no shared target to be ranked on."
 
 
 def _splits(table: ErrorTable, ranges: Ranges, n: int, rng: np.random.Generator) -> list[_Split]:
@@ -247,9 +249,8 @@ def _limits(
     # The top band and the rest may each be all wrong or all right, as in `compare`.
     fail = np.where(np.arange(n_bands) == most, [[0], [0], [1], [1]], [[0], [1], [0], [1]])
     size = design_effect(clusters, failures.sum(axis=1) / count.sum(axis=1))
-    unseen = Unseen(
-        size, 0.25, count=np.isin(range(n_bands), fielded)[None], failures=fail * count.any(axis=0)
-    )
+    is_fielded = count.any(axis=0, keepdims=True)
+    unseen = Unseen(size, 0.25, count=is_fielded, failures=fail * is_fielded)
     columns = {"count": count, "failures": failures}
     limits = intervals(Sums.by_cluster(clusters, columns, statistics, unseen), settings)
     # Each target also ranks the readers, which resampling does not see. So the intervals keep the

@@ -26,7 +26,13 @@ from corrtom._core.wording import (
     percent,
     sample_text,
 )
-from corrtom._intervals.resampling import Resampling, design_effect, effective_clusters, intervals
+from corrtom._intervals.resampling import (
+    Intervals,
+    Resampling,
+    design_effect,
+    effective_clusters,
+    intervals,
+)
 from corrtom._intervals.sums import Sums
 from corrtom._intervals.verdicts import margin_verdict
 from corrtom._labelling.notes import table_notes
@@ -39,6 +45,7 @@ from corrtom._teams.team_sums import JOINT, N_EFF, Teams
 
 _STATISTICS: dict[Callable[..., Any], int] = {n_eff: N_EFF, joint_failure: JOINT, accuracy: JOINT}
 _TEAM_OPTIONS = ("n", "fails", "team", "baseline")
+_UNPAIRED = "A difference is the readers' only if both tables drew their targets in the same way."
 
 
 class Comparison(Result):
@@ -78,6 +85,9 @@ class Comparison(Result):
         if self.verdict == "no worse":
             text = f"Table a is as good as b in {self.term}, to within {self._show(self.margin)}."
             return Conclusion("compare.no_worse", text)
+        return self._order()
+
+    def _order(self) -> str:
         if not (self.conf_low > 0 or self.conf_high < 0):
             return f"These data do not show which table has the higher {self.term}."
         higher = f"Table {'a' if self.conf_low > 0 else 'b'} has the higher {self.term}"
@@ -99,7 +109,12 @@ class Comparison(Result):
             name = "shared targets" if self.paired else "targets in all"
             facts[name] = sample_text(self.n_targets, self.n_clusters)
         title = f"{'Paired' if self.paired else 'Unpaired'} comparison of {self.term}"
-        return [title, facts_text(facts), paragraph(self._meaning())]
+        sentences = [self._meaning()]
+        if self.verdict == "no worse":
+            sentences.append(self._order())
+        if not self.paired:
+            sentences.append(_UNPAIRED)
+        return [title, facts_text(facts), paragraph(" ".join(sentences))]
 
 
 def compare(
@@ -173,14 +188,7 @@ def compare(
         for team, option in zip((a, b), chosen, strict=True)
     )
     value_a, value_b = float(side_a.estimates()[0]), float(side_b.estimates()[0])
-    if paired:
-        totals_b = side_b.totals[b.clusters.labels.get_indexer(a.clusters.labels)]
-        limits = intervals(_difference(side_a, replace(side_b, totals=totals_b), paired), settings)
-    else:
-        fewest = min(
-            (np.bincount(x.clusters.codes).astype(float) for x in teams), key=effective_clusters
-        )
-        limits = intervals(_difference(side_a, side_b, paired), settings, labels=fewest)
+    limits = (_paired_limits if paired else _unpaired_limits)(a, b, side_a, side_b, settings)
     fields = limits.fields()
     if value_a == value_b == math.inf:
         fields |= {"conf_low": -math.inf, "conf_high": math.inf}
@@ -264,7 +272,23 @@ def _pairing_notes(n_used: int, n_dropped: int, is_confounded: bool) -> Iterator
         yield unreliable(message) if n_dropped > n_used / 10 else message
 
 
-def _difference(a: Sums, b: Sums, paired: bool) -> Sums:
+def _paired_limits(
+    a: Teams, b: Teams, side_a: Sums, side_b: Sums, settings: Resampling
+) -> Intervals:
+    totals_b = side_b.totals[b.clusters.labels.get_indexer(a.clusters.labels)]
+    return intervals(_difference(side_a, replace(side_b, totals=totals_b), paired=True), settings)
+
+
+def _unpaired_limits(
+    a: Teams, b: Teams, side_a: Sums, side_b: Sums, settings: Resampling
+) -> Intervals:
+    """The table with fewer clusters sets the degrees of freedom."""
+    sizes = [np.bincount(teams.clusters.codes).astype(float) for teams in (a, b)]
+    fewest = min(sizes, key=effective_clusters)
+    return intervals(_difference(side_a, side_b, paired=False), settings, labels=fewest)
+
+
+def _difference(a: Sums, b: Sums, *, paired: bool) -> Sums:
     """a - b, if paired over the same clusters. Either side may be all wrong, all right, or split."""
     width, sides = a.totals.shape[1], [sparse.csr_array(x.totals) for x in (a, b)]
     totals = (sparse.hstack if paired else sparse.block_diag)(sides, format="csr")

@@ -79,11 +79,8 @@ def _own_plays(resumable: _Checkpointed, answers: pd.DataFrame) -> pd.DataFrame:
     """Each episode with the module's own errors, against which the gate checks itself."""
     wrong = answers != resumable.simulator.truth(answers.index)
     scores = resumable.play(answers.index.to_numpy(), wrong.to_numpy())
-    return (
-        wrong.astype(int)
-        .reset_index()
-        .assign(role="extra", score=scores)[wrong.any(axis=1).to_numpy()]
-    )
+    rows = wrong.astype(int).assign(role="extra", score=scores)
+    return rows[wrong.any(axis=1)].reset_index()
 
 
 def simulate(

@@ -1,9 +1,13 @@
+import sys
+from types import ModuleType
+
 import joblib
 import numpy as np
 import pytest
 
 import corrtom as ct
 from corrtom._certify import simulator as running
+from corrtom._certify.simulator import _workers
 
 TEAM = ct.sims.Assignment()
 
@@ -50,7 +54,15 @@ def test_a_workers_exception_reaches_the_user():
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_backend_that_cannot_stream_its_results_gives_the_same_numbers():
+def test_a_backend_that_cannot_stream_its_results_gives_the_same_numbers(monkeypatch):
+    monkeypatch.delitem(sys.modules, "jax", raising=False)
     expected = ct.inject(TEAM, episodes=10, rng=0).to_frame()
     with joblib.parallel_config("multiprocessing"):
         assert ct.inject(TEAM, episodes=10, n_jobs=2, rng=0).to_frame().equals(expected)
+
+
+def test_workers_are_not_forked_once_jax_is_loaded(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax", ModuleType("jax"))
+    with joblib.parallel_config("multiprocessing", n_jobs=3):
+        workers = _workers(None)
+    assert (type(workers._backend).__name__, workers.n_jobs) == ("LokyBackend", 3)

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import corrtom as ct
-from tests.helpers import rasch_errors
+from tests.helpers import one_line, rasch_errors
 
 
 @pytest.fixture
@@ -98,6 +98,7 @@ def test_independent_experiments_get_welchs_interval(pair):
     )
     assert (result.n_targets, result.n_dropped_targets, result.notes) == (1500, 0, ())
     assert result.estimate_b == pytest.approx(ct.accuracy(b, n_resamples=10).estimate)
+    assert "drew their targets in the same way" in one_line(result)
 
 
 @pytest.mark.parametrize("statistic", [ct.accuracy, ct.joint_failure])
@@ -112,7 +113,8 @@ def test_a_margin_decides_between_worse_and_no_worse(pair, statistic):
         "no worse",
     ]
     assert verdict(*pair[::-1], 0.1) == "better"
-    assert "as good as b" in ct.compare(*pair, statistic, margin=0.1, rng=0)._meaning()
+    text = one_line(ct.compare(*pair, statistic, margin=0.1, rng=0))
+    assert "as good as b" in text and ". Table" in text.partition("as good as b")[2]
 
 
 @pytest.mark.parametrize(
