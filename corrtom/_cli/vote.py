@@ -21,6 +21,7 @@ from corrtom._panels.decide import decide
 from corrtom._panels.drift import drift_test
 from corrtom._panels.fit_vote import fit_vote
 from corrtom._panels.fitted_vote import read_vote
+from corrtom._panels.score_rule import ScoreRule
 
 
 def add_to(commands: Any) -> None:
@@ -70,6 +71,8 @@ def _use(arguments: argparse.Namespace, out: Path | None) -> Result:
             f"{options.flag(name)} is for fitting a vote, and --use takes one as it is."
         )
     vote = read_vote(arguments.use)
+    if isinstance(vote._rule, ScoreRule) and arguments.scale is None:
+        arguments.scale = vote._rule.scale.level
     table = options.load_table(arguments.sources, arguments)
     decisions = decide(vote, table)
     if out is not None:

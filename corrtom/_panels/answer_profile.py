@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core.hashing import hashed, hashed_names, signatures
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.types import BoolArray, FloatArray, IntArray
+from corrtom._core.wording import quoted
 from corrtom._intervals.sums import summed
-from corrtom._panels.vote_rule import VoteRule
+from corrtom._panels.score_rule import ScoreRule
+from corrtom._panels.vote_rule import Rule, VoteRule
 from corrtom._tables.votes import Votes
 from corrtom._votes.tally import places
 
@@ -18,7 +20,10 @@ _LEAST_PRESENCE = 0.05
 _MOST_FOLLOWED = 50
 # A sample of so many targets shows any change that matters.
 _MOST_TARGETS = 10_000
-ANSWERS, GIVES, AGREES = range(3)
+# Scores fall in three bands, which part at these standard deviations from the reader's mean.
+_BAND_EDGES = np.array([-0.5, 0.5])
+_BANDS = ("a low score", "a middling score", "a high score", "a score off the scale")
+ANSWERS, GIVES, AGREES, IS_SURE = range(4)
 
 
 class Rates(NamedTuple):
@@ -38,38 +43,60 @@ class Profile(NamedTuple):
     rates: Rates
 
     @classmethod
-    def of(cls, rule: VoteRule, votes: Votes, followed: IntArray | None = None) -> "Profile":
+    def of(cls, rule: Rule, votes: Votes, followed: IntArray | None = None) -> "Profile":
         """For votes in the codes of the fit."""
         names = hashed_names(votes.target.labels)
         sample = np.argsort(hashed(rule.seed, names))[:_MOST_TARGETS]
         target = places(sample, votes.n_targets)[votes.target.codes]
         rows = np.flatnonzero((target >= 0) & (votes.answer >= 0))
-        target, source, answer = target[rows], votes.source.codes[rows], votes.answer[rows]
+        target, source = target[rows], votes.source.codes[rows]
+        answer, is_sure = _answers(rule, votes, rows)
         # A ballot is a target and an answer to it.
-        ballot = pd.factorize(target.astype(np.int64) * len(votes.labels) + answer)[0]
+        ballot = pd.factorize(target.astype(np.int64) * (answer.max(initial=0) + 1) + answer)[0]
         if followed is None:
             # Equals are ordered by what they did, and not by their names or places.
             marks = hashed(names[sample][target], np.bincount(ballot)[ballot])
             order = np.lexsort([signatures(source, marks, len(rule.sources)), -rule.presence])
             followed = order[rule.presence[order] >= _LEAST_PRESENCE][:_MOST_FOLLOWED]
-        n_groups, n_listed = len(followed) + 1, len(rule.design.listed)
+        n_groups, n_kinds = len(followed) + 1, len(answer_names(rule))
         group = places(followed, len(votes.source))[source] % n_groups
         cluster = np.unique(votes.cluster.codes[sample], return_inverse=True)[1]
-        blocks = _blocks(target, group, answer, ballot, (len(sample), n_groups), n_listed)
+        blocks = _blocks(target, group, answer, ballot, is_sure, (len(sample), n_groups), n_kinds)
         return cls(followed, Rates(*np.hstack([_rates(*block, cluster) for block in blocks])))
 
-    def terms(self, n_listed: int) -> IntArray:
+    def terms(self, rule: Rule) -> IntArray:
         """A row per rate: its group, its kind, and the label or the other group that it concerns."""
         groups = range(len(self.followed) + 1)
         terms = [(group, ANSWERS, 0) for group in groups]
-        terms += [(group, GIVES, label) for label in _labels(n_listed) for group in groups]
+        terms += [
+            (group, GIVES, label) for label in range(len(answer_names(rule))) for group in groups
+        ]
         terms += [(group, AGREES, other) for other in groups for group in groups[other:]]
+        if isinstance(rule, VoteRule) and rule.standard is not None:
+            terms += [(group, IS_SURE, 0) for group in groups]
         return np.array(terms)
 
 
-def _labels(n_listed: int) -> range:
-    """The listed labels and one for all others; none if the answers are open-ended."""
-    return range(n_listed + (n_listed > 0))
+def answer_names(rule: Rule) -> tuple[str, ...]:
+    """Those whose shares are followed, and last all others; none if answers are open-ended."""
+    if isinstance(rule, VoteRule):
+        return (*map(quoted, rule.labels), "another label") if len(rule.design.listed) else ()
+    return _BANDS
+
+
+def _answers(rule: Rule, votes: Votes, rows: IntArray) -> tuple[IntArray, BoolArray | None]:
+    """These rows' labels or bands, and whether their confidences are above their readers' means."""
+    source = votes.source.codes[rows]
+    score = np.full(len(rows), np.nan) if votes.score is None else votes.score[rows]
+    if isinstance(rule, ScoreRule):
+        band = np.searchsorted(
+            _BAND_EDGES, np.nan_to_num(rule.standard.scores(source, score)).round(9)
+        )
+        return np.where(rule.standard.is_off_scale(source, score), len(_BANDS) - 1, band), None
+    assert isinstance(rule, VoteRule)
+    if rule.standard is None:
+        return votes.answer[rows], None
+    return votes.answer[rows], rule.design.sureness(source, score).round(9) > 0
 
 
 def _blocks(
@@ -77,24 +104,28 @@ def _blocks(
     group: IntArray,
     answer: IntArray,
     ballot: IntArray,
+    is_sure: BoolArray | None,
     shape: tuple[int, int],
-    n_listed: int,
+    n_kinds: int,
 ) -> Iterator[tuple[FloatArray, FloatArray]]:
     """Counts, and what they are out of, by target and group; in the order of `Profile.terms`."""
 
-    def total(by_answer: FloatArray | None) -> FloatArray:
-        return np.bincount(target * shape[1] + group, by_answer, np.prod(shape)).reshape(shape)
+    def total(by_answer: FloatArray | BoolArray | None) -> FloatArray:
+        cell = target * shape[1] + group
+        return np.bincount(cell, by_answer, np.prod(shape)).reshape(shape).astype(float)
 
     n_answers = total(None)
-    yield 1.0 * (n_answers > 0), np.ones(shape)
-    for label in _labels(n_listed):
-        yield total(np.minimum(answer, n_listed) == label), n_answers
+    yield np.sign(n_answers), np.ones(shape)
+    for label in range(n_kinds):
+        yield total(np.minimum(answer, n_kinds - 1) == label), n_answers
     for other in range(shape[1]):
         # No answer is paired with itself.
         is_own = group == other
         agreeing = total(np.bincount(ballot, is_own)[ballot] - is_own)
         pairs = n_answers * (n_answers[:, [other]] - (np.arange(shape[1]) == other))
         yield agreeing[:, other:], pairs[:, other:]
+    if is_sure is not None:
+        yield total(is_sure), n_answers
 
 
 def _rates(count: FloatArray, out_of: FloatArray, cluster: IntArray) -> FloatArray:

@@ -18,7 +18,7 @@ from corrtom._core.wording import percent, roughly
 from corrtom._intervals.limits import beta_quantile
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.weights import Weights
-from corrtom._panels.vote_rivals import HeldOut
+from corrtom._panels.held_out import HeldOut
 
 _SHARES = np.linspace(0, 1, 41)[1:]
 # The parts of the risk at each start: the share of targets at which the model expects the lowest

@@ -1,6 +1,7 @@
 """A fitted vote applied to a table of answers."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -9,15 +10,17 @@ import pandas as pd
 
 from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import IntArray
-from corrtom._core.wording import counted, listing, number, percent
+from corrtom._core.wording import counted, listing, number, percent, quoted
 from corrtom._panels.fitted_vote import FittedVote
 from corrtom._panels.one_target import OneTarget, is_one_target
-from corrtom._panels.vote_rule import VoteRule, presence
+from corrtom._panels.score_rule import ScoreRule
+from corrtom._panels.vote_rule import Rule, presence
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.remarks import reading_notes
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import Votes, table_votes
+from corrtom._votes.standard_scores import given_scores
 
 _UNCOVERED = "The held-out error and any cap were not measured for that."
 # A shortfall of this share of the answers is worth a warning.
@@ -39,7 +42,7 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
         the fit never saw gets the plain weight or, if the vote is a named team's, is left out.
 
         Or one target, as a dict from reader to answer, which is much quicker. None is no answer,
-        and a model's samples are a list.
+        a model's samples are a list, and {"answer": "spam", "confidence": 0.9} has a confidence.
 
     Returns
     -------
@@ -50,6 +53,9 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
         abstains, and defers the target if half of its answers are such. A deferred target keeps
         the answer that it would have had, if any. An exact tie is drawn, by the vote's seed and the
         target's answers. `attrs["notes"]` holds the caveats, and the table's Checks.
+
+        A score far off its reader's scale abstains in the same way. For a fitted score, `answer` is
+        a number, and `probability` the share of such targets whose truth is from `low` to `high`.
 
     Examples
     --------
@@ -64,16 +70,17 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
     rule = checked_vote(vote, "decide")._rule
     if is_one_target(rule, errors):
         return _decided_alone(vote, errors)
-    table = as_errors(errors)
-    votes, kept = met_by(rule, table, "decide")
+    table = table_for(rule, errors, "decide")
+    votes, kept = met_by(rule, table)
     targets, unanswered = table_votes(table).target.labels, views.unanswered(table)
     targets = targets if unanswered is None else targets.append(unanswered.names)
     order = views.input_order(table)
     choices = rule.choices(votes).spread(kept, order)
-    notes = (*_label_notes(rule, votes), *_new_reader_notes(rule, votes))
-    notes += (*_absence_notes(rule, votes), *reading_notes(table))
-    answer, is_deferred = _named(choices.answer, votes.labels), choices.is_deferred(vote.threshold)
-    decisions = _frame(targets[order], answer, choices.probability, is_deferred)
+    answer = choices.answer if vote._is_score else _named(choices.answer, votes.labels)
+    decisions = _frame(
+        targets[order], answer, choices.probability, choices.is_deferred(vote.threshold)
+    )
+    notes = (*_answer_notes(rule, votes), *_absence_notes(rule, votes), *reading_notes(table))
     decisions.attrs["notes"] = notes
     return decisions
 
@@ -86,10 +93,26 @@ def checked_vote(vote: Any, purpose: str) -> FittedVote:
     return vote
 
 
-def met_by(rule: VoteRule, table: ErrorTable, purpose: str) -> tuple[Votes, IntArray]:
+def table_for(rule: Rule, errors: Any, purpose: str) -> ErrorTable:
+    """A frame is read on the scale of the fit."""
+    if not isinstance(rule, ScoreRule):
+        views.check_has_answers(table := as_errors(errors), purpose)
+        return table
+    if not isinstance(errors, ErrorTable):
+        return as_errors(errors, scale=rule.scale.level, cutoff=rule.scale.cutoff)
+    if not views.scale(errors).is_numeric:
+        raise InputError(
+            "This vote weighs scores, and the table's answers were not read as such. Pass "
+            f"scale={quoted(rule.scale.level)} when making it."
+        )
+    return errors
+
+
+def met_by(rule: Rule, table: ErrorTable) -> tuple[Votes, IntArray]:
     """The votes that count, in the codes of the fit; and their targets among the table's."""
-    views.check_has_answers(table, purpose)
     votes = table_votes(table)
+    if votes.scale.is_numeric and not isinstance(rule, ScoreRule):
+        votes = replace(votes, score=None)  # a score is no confidence
     kept: IntArray = np.arange(votes.n_targets)
     if rule.is_team:
         votes, kept = votes.of_sources(_members(rule, votes))
@@ -97,16 +120,17 @@ def met_by(rule: VoteRule, table: ErrorTable, purpose: str) -> tuple[Votes, IntA
 
 
 def _decided_alone(vote: FittedVote, answers: Mapping[Any, Any]) -> pd.DataFrame:
-    rule, target = vote._rule, OneTarget.of(vote._rule, answers)
+    rule = vote._rule
+    target = OneTarget.of(rule, answers, has_samples=vote._noun == "model")
     answer, probability, is_unfit = target.choice(rule)
-    label = None if answer < 0 else target.labels[answer]
-    decision = _one_row(label, bool(is_unfit or probability < vote.threshold)).copy()
-    decision.iat[0, 2] = probability
-    notes: tuple[str, ...] = ()
-    if len(target.labels) > len(rule.labels) or target.new_sources:
-        votes = target.votes(rule)
-        notes = (*_label_notes(rule, votes), *_new_reader_notes(rule, votes))
-    decision.attrs["notes"] = notes
+    is_deferred = bool(is_unfit or probability < vote.threshold)
+    if vote._is_score:
+        decision = _frame([0], answer[None], [probability], [is_deferred])
+    else:
+        decision = _one_row(None if answer < 0 else target.labels[answer], is_deferred).copy()
+        decision.iat[0, 2] = probability
+    is_usual = target.is_usual(rule)
+    decision.attrs["notes"] = () if is_usual else _answer_notes(rule, target.votes(rule))
     return decision
 
 
@@ -117,9 +141,11 @@ def _one_row(label: Any, is_deferred: bool) -> pd.DataFrame:
 
 
 def _frame(target: Any, answer: Any, probability: Any, deferred: Any) -> pd.DataFrame:
-    return pd.DataFrame(
-        {"target": target, "answer": answer, "probability": probability, "deferred": deferred}
-    )
+    """A fitted score's `answer` has a row per target, with its limits."""
+    columns = {"target": target, "answer": answer, "probability": probability, "deferred": deferred}
+    if isinstance(answer, np.ndarray):
+        columns |= zip(("answer", "low", "high"), answer.T, strict=True)
+    return pd.DataFrame(columns)
 
 
 def _named(answer: IntArray, labels: pd.Index) -> Any:
@@ -129,7 +155,7 @@ def _named(answer: IntArray, labels: pd.Index) -> Any:
     return pd.Series(np.append(labels.to_numpy(object), np.array([None]))[answer], dtype=object)
 
 
-def _members(rule: VoteRule, votes: Votes) -> list[int]:
+def _members(rule: Rule, votes: Votes) -> list[int]:
     positions = votes.source.labels.get_indexer(rule.sources)
     if positions.max() < 0:
         raise InputError(
@@ -139,7 +165,32 @@ def _members(rule: VoteRule, votes: Votes) -> list[int]:
     return list(positions[positions >= 0])
 
 
-def _label_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
+def _answer_notes(rule: Rule, votes: Votes) -> tuple[str, ...]:
+    labels = () if isinstance(rule, ScoreRule) else _label_notes(rule, votes)
+    return (*labels, *_number_notes(rule, votes), *_new_reader_notes(rule, votes))
+
+
+def _number_notes(rule: Rule, votes: Votes) -> tuple[str, ...]:
+    if rule.standard is None or not np.any(votes.answer >= 0):
+        return ()
+    if votes.score is None or np.isnan(votes.score).all():
+        message = "The vote weighs confidences, and these answers have none, so each is taken to "
+        return (unreliable(f"{message}be as sure as usual. {_UNCOVERED}"),)
+    _, source, score = given_scores(votes)
+    if not (is_off := rule.standard.is_off_scale(source, score)).any():
+        return ()
+    noun, effect = "confidences", "is ignored."
+    if isinstance(rule, ScoreRule):
+        noun, effect = (
+            "scores",
+            "abstains, and a target is deferred if half of its scores are such.",
+        )
+    readers = listing(votes.source.labels[np.unique(source[is_off])])
+    message = f"{percent(is_off.mean())} of the {noun} are far off the scale that the fit saw"
+    return (unreliable(f"{message}, from {readers}. Each {effect}"),)
+
+
+def _label_notes(rule: Rule, votes: Votes) -> tuple[str, ...]:
     """New labels are expected of open-ended answers, and not of a short list."""
     given = votes.answer[votes.answer >= 0]
     new = given[given >= len(rule.labels)]
@@ -154,7 +205,7 @@ def _label_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
     )
 
 
-def _new_reader_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
+def _new_reader_notes(rule: Rule, votes: Votes) -> tuple[str, ...]:
     if len(votes.source) == len(rule.sources):
         return ()
     new = votes.source.labels[len(rule.sources) :]
@@ -166,7 +217,7 @@ def _new_reader_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
     )
 
 
-def _absence_notes(rule: VoteRule, votes: Votes) -> tuple[str, ...]:
+def _absence_notes(rule: Rule, votes: Votes) -> tuple[str, ...]:
     known, now = len(rule.sources), presence(votes)
     is_absent = (rule.presence > 0.5) & (now[:known] < rule.presence / 2)
     if is_absent.any():

@@ -8,13 +8,14 @@ import pandas as pd
 from scipy import special
 
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.exceptions import unreliable
+from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import BoolArray, FloatArray, IntArray, Seed
 from corrtom._core.wording import (
     facts_text,
     label_text,
     listing,
+    number,
     p_text,
     paragraph,
     percent,
@@ -27,13 +28,14 @@ from corrtom._intervals.resampling import Resampling
 from corrtom._labelling.corrected_intervals import rate_intervals
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes
-from corrtom._panels.answer_profile import AGREES, ANSWERS, Profile, Rates
-from corrtom._panels.decide import checked_vote, met_by
+from corrtom._panels.answer_profile import AGREES, ANSWERS, GIVES, Profile, Rates, answer_names
+from corrtom._panels.decide import checked_vote, met_by, table_for
+from corrtom._panels.fit_score import error_limits, true_scores
 from corrtom._panels.fitted_vote import FittedVote
-from corrtom._panels.vote_rule import Choices, VoteRule
+from corrtom._panels.score_rule import ScoreRule
+from corrtom._panels.vote_rule import Choices, Rule
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
-from corrtom._tables.long import as_errors
 from corrtom._tables.remarks import reading_notes
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import table_votes
@@ -68,6 +70,8 @@ class DriftTest(Result):
     n_clusters: int
     confidence_level: float
     n_resamples: int
+    # A fitted score's held-out error.
+    _fitted_error: float | None = None
 
     def _falls_short(self) -> bool:
         return self.verdict == "changed" or self._is_over_cap
@@ -108,6 +112,12 @@ class DriftTest(Result):
         if math.isnan(self.error):
             return _BLIND
         limits = self.error_low, self.error_high, self.confidence_level
+        if self._fitted_error is not None:
+            return (
+                f"By the {self.n_labelled:,} labels here, the root mean squared error is "
+                f"{with_interval(self.error, *limits)}, against {number(self._fitted_error)} in "
+                f"the fit. {_BLIND}"
+            )
         text = (
             f"By the {self.n_labelled:,} labels here, "
             f"{with_interval(self.error, *limits, percent)} of the decisions are wrong"
@@ -133,7 +143,7 @@ def drift_test(
     It compares how often each reader answers, gives each label, and agrees with each other reader.
     A rate has changed if that is clear, allowing for clusters and for the number of rates, and
     large enough to matter: 5 points at 50%, and less near 0 or 1. It cannot see a change in the
-    truth alone.
+    truth alone. Scores count as low, middling or high, and confidences as above the mean or not.
 
     Parameters
     ----------
@@ -150,7 +160,8 @@ def drift_test(
         `verdict` is "changed" or "undecided", and `readers` those who best explain the changes.
         `tidy` has a row per rate, the clearest first: reader, what, before, now, p_value, which
         allows for their number, and changed. `p_value` is the least among changes of a size that
-        matters. Where the table has truths, `error` is the share of its decisions that are wrong.
+        matters. Where the table has truths, `error` is the share of its decisions that are wrong,
+        or a fitted score's root mean squared error.
 
     Examples
     --------
@@ -161,13 +172,16 @@ def drift_test(
     'undecided'
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
-    rule, before, table = checked_vote(vote, "drift_test")._rule, vote._profile, as_errors(errors)
-    votes, kept = met_by(rule, table, "drift_test")
+    rule, before = checked_vote(vote, "drift_test")._rule, vote._profile
+    table = table_for(rule, errors, "drift_test")
+    votes, kept = met_by(rule, table)
     now = Profile.of(rule, votes, before.followed).rates
     rates, readers = _changes(rule, before, now, 1 - settings.confidence_level)
     choices = rule.choices(votes).spread(kept, np.arange(len(views.input_order(table))))
     is_deferred = choices.is_deferred(vote.threshold)
-    error, notes = _real_error(table, choices, votes.labels, is_deferred, settings)
+    (error, error_low, error_high), notes = _real_error(
+        rule, table, choices, votes.labels, is_deferred, settings
+    )
     if before.rates.cluster_size[0] > 1 and not views.has_clusters(table):
         message = (
             "The fit's targets came in clusters, and this table has none. If these do too, pass "
@@ -180,25 +194,28 @@ def drift_test(
         readers=readers,
         rates=rates,
         deferred=float(is_deferred.mean()),
-        **dict(zip(("error", "error_low", "error_high"), error, strict=True)),
+        error=error,
+        error_low=error_low,
+        error_high=error_high,
         max_error=vote.max_error,
         n_targets=votes.n_targets,
         n_labelled=table.n_targets,
         n_clusters=len(votes.cluster),
         **settings.fields(),
         notes=notes,
+        _fitted_error=vote.estimate if vote._is_score else None,
     )
 
 
 def _changes(
-    rule: VoteRule, profile: Profile, now: Rates, level: float
+    rule: Rule, profile: Profile, now: Rates, level: float
 ) -> tuple[pd.DataFrame, tuple[Any, ...]]:
     """A row per rate that both tables have, and the readers to blame."""
     is_known = ~np.isnan(profile.rates.mean + now.mean)
     before, now = (Rates(*np.array(rates)[:, is_known]) for rates in (profile.rates, now))
-    group, kind, other = profile.terms(len(rule.design.listed))[is_known].T
+    group, kind, other = profile.terms(rule)[is_known].T
     z, p_value = _compared(before, now)
-    p_value = np.minimum(p_value * max(np.count_nonzero(z), 1), 1)
+    p_value = np.minimum(p_value * max(int(np.count_nonzero(z)), 1), 1)
     gap = 2 * np.abs(np.arcsin(np.sqrt(now.mean)) - np.arcsin(np.sqrt(before.mean)))
     is_changed = (p_value < level) & (gap >= _MATERIAL)
     partner = np.where(kind == AGREES, other, group)
@@ -207,11 +224,13 @@ def _changes(
     rank = np.array([[*blamed, x].index(x) for x in range(len(profile.followed) + 1)])
     group, partner = np.where(rank[partner] < rank[group], [partner, group], [group, partner])
     names = [*rule.sources[profile.followed].tolist(), _REST]
-    labels = [*map(quoted, rule.labels), "another label"]
+    labels = answer_names(rule)
 
     def what(kind: int, label: int, own: int, partner: int) -> str:
+        if kind == GIVES:
+            return f"gives {labels[label]}"
         if kind != AGREES:
-            return "answers" if kind == ANSWERS else f"gives {labels[label]}"
+            return "answers" if kind == ANSWERS else "is surer than its mean"
         return "agrees within itself" if own == partner else f"agrees with {quoted(names[partner])}"
 
     columns = {
@@ -255,6 +274,7 @@ def _blamed(
 
 
 def _real_error(
+    rule: Rule,
     table: ErrorTable,
     choices: Choices,
     labels: pd.Index,
@@ -265,9 +285,28 @@ def _real_error(
     if is_deferred[: table.n_targets].all():
         return [math.nan] * 3, reading_notes(table)
     estimator = Estimator.of(table)
-    answer = Coded(choices.answer, labels).codes_in(table_votes(table).labels)[estimator.target]
-    is_wrong = (answer != estimator.truth) | (answer < 0)
-    losses = np.where(is_deferred[estimator.target], np.nan, is_wrong)
-    found = rate_intervals(estimator, losses[:, None], settings)
+    if isinstance(rule, ScoreRule):
+        estimator = estimator.without_model()
+        losses = _score_losses(rule, choices.answer[: table.n_targets], estimator)
+    else:
+        answer = Coded(choices.answer, labels).codes_in(table_votes(table).labels)[estimator.target]
+        losses = (answer != estimator.truth) | (answer < 0)
+    limits_of = rate_intervals if choices.answer.ndim == 1 else error_limits
+    losses = np.where(is_deferred[estimator.target], np.nan, losses)
+    found = limits_of(estimator, losses[:, None], settings)
     limits = [float(x[0]) for x in (found.estimate, found.low, found.high)]
     return limits, (*found.notes, *estimator_notes(estimator))
+
+
+def _score_losses(rule: ScoreRule, answer: Any, estimator: Estimator) -> Any:
+    """A numeric truth meets the cutoff of the fit, whatever this table was given."""
+    truth = true_scores(estimator)
+    if rule.band is not None:
+        return (answer[:, 0] - truth) ** 2
+    if (
+        cutoff := 1 if views.scale(estimator.table).truth_is_verdict else rule.scale.cutoff
+    ) is None:
+        raise InputError(
+            "The vote gives verdicts, and these truths are scores. Write each as 1 or 0."
+        )
+    return answer != (truth >= cutoff)

@@ -25,14 +25,16 @@ from corrtom._core.wording import (
 )
 from corrtom._panels import vote_file
 from corrtom._panels.answer_profile import Profile
-from corrtom._panels.vote_rivals import BEST, CONSTANT, PLAIN
-from corrtom._panels.vote_rule import VoteRule
+from corrtom._panels.held_out import BEST, CONSTANT, MEAN, PLAIN
+from corrtom._panels.vote_rule import Rule
 
 _SHOWN_ROWS = 10
 _KEYS: dict[tuple[Any, ...], str] = {
     (PLAIN,): "fit_vote.beats_plain",
     (BEST,): "fit_vote.beats_reader",
     (PLAIN, BEST): "fit_vote.beats_both",
+    (MEAN,): "fit_vote.beats_plain",
+    (MEAN, BEST): "fit_vote.beats_both",
 }
 
 
@@ -41,7 +43,7 @@ class FittedVote(Result):
 
     _glance = """
         estimate conf_low conf_high deferred max_error threshold decided_error n_readers n_targets
-        n_unlabelled n_clusters confidence_level n_resamples cost cost_low cost_high
+        n_unlabelled n_clusters confidence_level n_resamples cost cost_low cost_high margin
     """
 
     estimate: float
@@ -65,7 +67,9 @@ class FittedVote(Result):
     has_costs: bool
     # truth, share, recall, conf_low, conf_high, plain_recall
     labels: pd.DataFrame
-    _rule: VoteRule
+    # Half the width of a usual target's interval, if the truth is a score.
+    margin: float = math.nan
+    _rule: Rule
     _profile: Profile
     _noun: str
     # For a vote that was read: the notes that its fit had.
@@ -79,6 +83,14 @@ class FittedVote(Result):
         """
         vote_file.write(vars(self), path)
 
+    @property
+    def _is_score(self) -> bool:
+        return not math.isnan(self.margin)
+
+    @property
+    def _kind(self) -> str:
+        return "fitted score" if self._is_score else "fitted vote"
+
     def _falls_short(self) -> bool:
         """Whether a cap was asked for and could not be certified."""
         return math.isinf(self.threshold)
@@ -88,22 +100,23 @@ class FittedVote(Result):
 
     def _text(self) -> list[str]:
         blocks = [
-            f"Fitted vote of {counted(self.n_readers, self._noun)}",
+            f"{self._kind.capitalize()} of {counted(self.n_readers, self._noun)}",
             table_text(self._shown()),
             facts_text(self._facts()),
             _first_rows(recall_table(self), "labels"),
-            _first_rows(self.weights, "tidy()"),
+            _first_rows(self.weights if self._is_score else self.weights.iloc[:, :2], "tidy()"),
             paragraph(f"{self._meaning()} {self._cap_meaning()}"),
         ]
         return [block for block in blocks if block]
 
     def _shown(self) -> pd.DataFrame:
-        rules = ["fitted vote, held out"]
+        rules = [f"{self._kind}, held out"]
         rules += [self._name(x, label_text).removeprefix("the ") for x in self.rivals.itertuples()]
         names = ["estimate", "conf_low", "conf_high", "cost", "cost_low", "cost_high"]
         rows = pd.DataFrame({x: [getattr(self, x), *self.rivals[x]] for x in names})
-        columns = {"rule": rules, "wrong": rows.estimate.map(percent)}
-        columns |= interval_column(rows, self.confidence_level)
+        header, show = ("error", number) if self._is_score else ("wrong", percent)
+        columns = {"rule": rules, header: rows.estimate.map(show)}
+        columns |= interval_column(rows, self.confidence_level, show)
         if self.has_costs:
             columns["cost"] = rows.cost.map(number)
             columns["its interval"] = spans(rows.cost_low, rows.cost_high, number)
@@ -115,6 +128,10 @@ class FittedVote(Result):
             facts["unlabelled"] = f"{self.n_unlabelled:,}"
         if self.max_error is not None:
             facts["deferred"] = percent(self.deferred)
+        if self._is_score:
+            facts["margin"] = (
+                f"{number(self.margin)}, for {100 * self.confidence_level:g}% of truths"
+            )
         return facts
 
     def _meaning(self) -> str:
@@ -126,11 +143,11 @@ class FittedVote(Result):
         beaten = tuple(rule for rule, rival in rivals.items() if rival.cost_difference_high < 0)
         unbeaten = [rival for rule, rival in rivals.items() if rule not in beaten]
         if not beaten:
-            return " ".join([f"The fitted vote {figures}", *self._undecided(unbeaten), *advice])
+            return " ".join([f"The {self._kind} {figures}", *self._undecided(unbeaten), *advice])
         than = " or ".join(self._name(rivals[rule]) for rule in beaten)
-        claim = f"Use the fitted vote rather than {than}"
+        claim = f"Use the {self._kind} rather than {than}"
         if any(rival.rule == BEST or rival.cost_difference_low > 0 for rival in unbeaten):
-            claim = f"The fitted vote {self._verb} less than {than}"
+            claim = f"The {self._kind} {self._verb} less than {than}"
         text = " ".join([f"{claim}: it {figures}", *map(self._unbeaten, unbeaten), *advice])
         return Conclusion(_KEYS[beaten], text)
 
@@ -139,21 +156,21 @@ class FittedVote(Result):
         return "costs" if self.has_costs else "errs"
 
     def _figures(self) -> str:
-        show: Show = number if self.has_costs else percent
+        show: Show = number if self.has_costs or self._is_score else percent
         limits = interval(self.cost_low, self.cost_high, self.confidence_level, show)
         *others, last = (f"{show(x.cost)} for {self._name(x)}" for x in self.rivals.itertuples())
-        own = (
-            "costs {} per held-out target"
-            if self.has_costs
-            else "is wrong on {} of held-out targets"
-        )
+        own = "is wrong on {} of held-out targets"
+        if self.has_costs:
+            own = "costs {} per held-out target"
+        if self._is_score:
+            own = "has a held-out root mean squared error of {}"
         return f"{own.format(show(self.cost))} ({limits}), against {', '.join(others)} and {last}."
 
     def _no_better(self, constant: Any) -> str:
         recall, is_own = self.labels.recall, self.labels.truth == constant.label
         if len(recall) > 1 and (recall.round(9) == is_own).all():
             return f"The fitted vote equals a constant: it amounts to {self._name(constant)}."
-        return f"The fitted vote is not shown to do better than {self._name(constant)}."
+        return f"The {self._kind} is not shown to do better than {self._name(constant)}."
 
     def _rare_label(self) -> list[str]:
         """Counting all mistakes alike gives up on a label that has under half its even share."""
@@ -165,15 +182,16 @@ class FittedVote(Result):
             return []
         return [
             f"Of the {percent(worst.share)} of targets that are truly {quoted(worst.truth)}, it "
-            f"catches {percent(worst.recall)} and the plain vote {percent(worst.plain_recall)}. If "
-            "a miss is worse than a false alarm, say by how much with costs= (--costs)."
+            f"catches {percent(worst.recall)} and the {self.rivals.rule[0]} "
+            f"{percent(worst.plain_recall)}. If a miss is worse than a false alarm, say by how "
+            "much with costs= (--costs)."
         ]
 
     def _undecided(self, rivals: list[Any]) -> list[str]:
         if not all(rival.cost_difference_low <= 0 for rival in rivals):
             return list(map(self._unbeaten, rivals))
         gap = max(rival.cost_difference_high - rival.cost_difference_low for rival in rivals) / 2
-        size = number(gap) if self.has_costs else f"{number(100 * gap)} points"
+        size = number(gap) if self.has_costs or self._is_score else f"{number(100 * gap)} points"
         names = " or ".join(map(self._name, rivals))
         return [
             f"These data do not show whether it {self._verb} less than {names}: a gap under about "
@@ -202,12 +220,17 @@ class FittedVote(Result):
         return f"These data do not show whether it or {self._name(rival)} {self._verb} less."
 
     def _name(self, rival: Any, spell: Any = quoted) -> str:
-        if rival.rule == PLAIN:
-            return "the plain vote"
         if rival.rule == CONSTANT:
-            return f"always answering {'alike' if pd.isna(rival.label) else spell(rival.label)}"
-        name = spell(rival.reader)
-        return f"{name} alone" if self._noun == "reader" else f"one sample of {name}"
+            label = number(rival.label) if self._is_score else spell(rival.label)
+            return f"always answering {'alike' if pd.isna(rival.label) else label}"
+        cutoff = "" if math.isnan(rival.cutoff) else f" with a cutoff of {rival.cutoff:.6g}"
+        if rival.rule != BEST:
+            return f"the {rival.rule}{cutoff}"
+        if self._is_score:
+            return f"{spell(rival.reader)} alone (rescaled)"
+        if self._noun == "reader" or cutoff:
+            return f"{spell(rival.reader)} alone{cutoff}"
+        return f"one sample of {spell(rival.reader)}"
 
 
 def read_vote(path: FilePath) -> FittedVote:
@@ -241,7 +264,7 @@ def recall_table(vote: FittedVote) -> pd.DataFrame:
             "share": rows.share.map(percent),
             "caught": rows.recall.map(percent),
             **interval_column(rows, vote.confidence_level),
-            "by the plain vote": rows.plain_recall.map(percent),
+            f"by the {vote.rivals.rule[0]}": rows.plain_recall.map(percent),
         }
     )
 

@@ -3,30 +3,33 @@
 import numpy as np
 import pandas as pd
 
-from corrtom._core.types import IntArray
+from corrtom._core.types import FloatArray, IntArray
 from corrtom._intervals.resampling import Resampling, design_effect
 from corrtom._intervals.sums import Unseen
 from corrtom._labelling.corrected_intervals import corrected_intervals
 from corrtom._labelling.estimator import Estimator
-from corrtom._panels.vote_rivals import Losses
 from corrtom._tables.votes import table_votes
 
 _COLUMNS = ["truth", "share", "recall", "conf_low", "conf_high", "plain_recall"]
 
 
 def recalls(
-    estimator: Estimator, common: IntArray, errors: Losses, settings: Resampling
+    estimator: Estimator,
+    common: IntArray,
+    wrong: FloatArray,
+    plain: FloatArray,
+    settings: Resampling,
 ) -> pd.DataFrame:
     """A row for each common label that is some labelled target's truth, the commonest first."""
     shares, n_labelled = estimator.label_totals(), estimator.table.n_targets
     # As for any group that is defined by its truth, only labelled targets can belong to it.
     estimator = estimator.without_model()
-    wrong, plain = errors.fitted[:n_labelled, None], errors.plain[:n_labelled, None]
+    wrong, plain = wrong[:n_labelled, None], plain[:n_labelled, None]
     labels = np.intersect1d(common, estimator.truth[~np.isnan(wrong[:, 0])])
     if not len(labels):
-        return pd.DataFrame(columns=_COLUMNS, dtype=float)
+        return no_recalls()
     is_true = (estimator.truth[:, None] == labels) & ~np.isnan(wrong)
-    wrong, plain = np.where(is_true, [wrong, plain], 0)
+    wrong, plain = np.where(is_true, [wrong, np.nan_to_num(plain, nan=1)], 0)
     sizes = [
         design_effect(estimator.cluster[own], x[own])
         for own, x in zip(is_true.T, wrong.T, strict=True)
@@ -42,3 +45,7 @@ def recalls(
     columns = names, shares[labels] / shares.sum(), found.estimate, found.low, found.high
     frame = pd.DataFrame(dict(zip(_COLUMNS, [*columns, caught / (caught + missed)], strict=True)))
     return frame.sort_values("share", ascending=False, kind="stable", ignore_index=True)
+
+
+def no_recalls() -> pd.DataFrame:
+    return pd.DataFrame(columns=_COLUMNS, dtype=float)

@@ -1,84 +1,197 @@
-"""The fitted vote's held-out error and cost, beside a plain vote, one reader and a constant."""
+"""What a fitted vote has to beat: the plain vote, the best reader and the best constant."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
-from scipy import sparse, special
+from scipy import sparse
 
-from corrtom._core.hashing import hashed_names, signatures
+from corrtom._core.hashing import hashed, hashed_names, signatures
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._intervals.folds import folds
-from corrtom._intervals.limits import widened
-from corrtom._intervals.resampling import Intervals, Resampling, design_effect, effective_clusters
 from corrtom._intervals.sums import summed
-from corrtom._labelling.corrected_intervals import rate_intervals
 from corrtom._labelling.estimator import Estimator
 from corrtom._panels.costs import CostTable
+from corrtom._panels.held_out import BEST, CONSTANT, MEAN, Rival
 from corrtom._panels.roster import Roster
-from corrtom._tables.votes import table_votes
+from corrtom._tables.votes import Votes, table_votes
+from corrtom._votes.standard_scores import given_scores
+from corrtom._votes.tally import places
 
-PLAIN, BEST, CONSTANT = "plain vote", "best reader", "constant"
 # The choice of a rival is resampled this many times, on at most as many groups of clusters.
 _REDRAWS = 200
-# Decisions that a fit to fresh labels would change, for each that leaving out a fold changes.
-_REFIT_CHANGES = 2.0
 # With no table of costs, the best constant is sought among this many of the commonest truths.
 _MOST_CONSTANTS = 40
-_COST_COLUMNS = {
-    "estimate": "cost",
-    "conf_low": "cost_low",
-    "conf_high": "cost_high",
-    "difference": "cost_difference",
-    "difference_low": "cost_difference_low",
-    "difference_high": "cost_difference_high",
-}
+# A score's cutoff is sought among these of its quantiles, which are finer toward a rare class.
+_QUANTILES = np.sin(np.linspace(0, np.pi / 2, 42)[1:-1]) ** 2
+# A reader of scores can stand alone if it scored this share of the targets.
+_COVERAGE = 0.9
 
 
-class Losses(NamedTuple):
-    """By case, from 0 to 1; a tie counts at its expected value. NaN is a target that the team left."""
-
-    fitted: FloatArray
-    plain: FloatArray
-    # The mean square of what the final fit changes in a target's loss.
-    instability: float
-
-
-class HeldOut(NamedTuple):
-    """From fits that saw no truth of a target's cluster."""
-
-    error: Losses
-    # With a table of costs.
-    cost: Losses | None
-    # By target.
-    probability: FloatArray
-    fold: IntArray
-
-
-class Scores(NamedTuple):
-    fitted: dict[str, Any]
-    rivals: pd.DataFrame
-    notes: tuple[str, ...]
-
-
-class _Choice(NamedTuple):
-    """A reader or a constant: the best on all the labels, and the best without each fold."""
+class Choice(NamedTuple):
+    """Among some options: the best on all the labels, and the best without each fold."""
 
     best: int
     by_fold: list[int]
     # How far being chosen lowers its mean loss.
     optimism: float
 
-    def losses(self, of_option: Any, fold: IntArray) -> tuple[FloatArray, FloatArray]:
-        """By case: its own, and those of the one chosen without the case's fold."""
+    def losses(self, of_option: Callable[[int], FloatArray], fold: IntArray) -> FloatArray:
+        """Two rows, by case: its own, and those of the one chosen without the case's fold."""
         own = of_option(self.best)
         held_out = own.copy()
         for option in set(self.by_fold) - {self.best}:
             is_chosen = np.equal(self.by_fold, option)[fold]
             held_out[is_chosen] = of_option(option)[is_chosen]
-        return own, held_out
+        return np.array([own, held_out])
+
+
+class OwnScores(NamedTuple):
+    """By labelled target of the table; NaN where there is no score."""
+
+    mean: FloatArray
+    # A row for each reader who could stand alone. A model has the mean of its samples.
+    by_reader: FloatArray
+    readers: list[Any]
+
+    @classmethod
+    def of(cls, votes: Votes, kept: IntArray, n_labelled: int) -> "OwnScores":
+        """`kept` are the votes' targets among the table's."""
+        target, source, score = given_scores(votes)
+        counts = np.bincount(source, minlength=len(votes.source))
+        rows = np.flatnonzero(votes.is_labelled[target])
+        target, source, score = target[rows], source[rows], score[rows]
+        able = np.flatnonzero(counts >= _COVERAGE * votes.n_targets)
+        able = able if counts[able].sum() >= counts.sum() / 2 else able[:0]
+        # Equals are ordered by what they did, and not by their names or places.
+        marks = hashed(hashed_names(votes.target.labels[votes.is_labelled])[target], score)
+        able = able[np.argsort(signatures(source, marks, len(counts))[able])]
+        row = 1 + places(able, len(counts))[source].astype(np.int64)
+        cell, size = row * n_labelled + kept[target], (len(able) + 1) * n_labelled
+        total, count = (np.bincount(cell, x, size).reshape(-1, n_labelled) for x in (score, None))
+        total[0], count[0] = total.sum(axis=0), count.sum(axis=0)
+        means = total / np.where(count > 0, count, np.nan)
+        is_able = np.mean(count[1:, kept[votes.is_labelled]] > 0, axis=1) >= _COVERAGE / 2
+        return cls(means[0], means[1:][is_able], votes.source.labels[able[is_able]].tolist())
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Chooses rivals on cost, and scores them on the fitted vote's own targets and folds."""
+
+    estimator: Estimator
+    costs: CostTable | None
+    # By target; -1 for one that the team left.
+    fold: IntArray
+    rng: np.random.Generator
+
+    def best_reader(self, roster: Roster, is_member: BoolArray) -> list[Rival]:
+        """A sparse crowd has no reader that could stand alone."""
+        judged = roster
+        if self.costs is not None:
+            parts = roster.labels, roster.noun, roster.answers, roster.seats
+            judged = _CostedRoster(self.estimator, *parts, self.costs)
+        n_answered, is_able = roster.present.sum(axis=1), is_member & roster.can_stand_alone
+        if n_answered[is_able].sum() < n_answered[is_member].sum() / 2 or not is_able.any():
+            return []
+        fold = np.maximum(self.fold, 0)
+        best, *by_fold = judged.best_single(fold, 1 - np.eye(fold.max() + 1), is_able)
+        optimism = self._optimism(judged.excess_errors(self._groups)[:, is_able])
+        choice, (name,) = Choice(best, by_fold, optimism), roster.names([best])
+        error, cost = (choice.losses(x.errors, self._case_fold) for x in (roster, judged))
+        return [Rival(BEST, error, cost, optimism, reader=name)]
+
+    def constant(self) -> Rival:
+        votes, totals = table_votes(self.estimator.table), self.estimator.label_totals()
+        truth = votes.truth[votes.is_labelled]
+        # Equals are ordered by their targets, and not by their names or places.
+        marks = signatures(truth, hashed_names(votes.target.labels[: len(truth)]), len(totals))
+        seen = np.unique(truth)
+        options = seen[np.lexsort([marks[seen], -totals[seen].round(9)])]
+        options = options[:_MOST_CONSTANTS] if self.costs is None else options
+        losses = self._cost_of(np.arange(len(totals))[:, None], options)
+        choice = self.chosen(lambda x: x @ _indicators(truth, len(totals)) @ losses)
+        choice = choice._replace(best=int(np.argmin((totals @ losses).round(9))))
+        (label,) = votes.labels[[options[choice.best]]].tolist()
+        return self._rival(CONSTANT, choice, lambda x: (options[x], False))._replace(label=label)
+
+    def at_cutoffs(self, own: OwnScores, no_and_yes: IntArray) -> list[Rival]:
+        """For scores that have no cutoff: their mean and the best reader's, each given its best."""
+        rivals = [self._at_cutoff(MEAN, own.mean[None], [None], no_and_yes)]
+        if len(own.readers):
+            rivals.append(self._at_cutoff(BEST, own.by_reader, own.readers, no_and_yes))
+        return rivals
+
+    def chosen(self, mean_losses: Callable[[sparse.csr_array], FloatArray]) -> Choice:
+        """The function turns weights of the labelled targets into a loss for each option."""
+        n_labelled = self.estimator.table.n_targets
+        weight = self.estimator.accounts[0].weight[:n_labelled] * (self.fold[:n_labelled] >= 0)
+
+        def by(group: IntArray) -> FloatArray:
+            members = _indicators(np.maximum(group[:n_labelled], 0), group.max() + 1)
+            return np.asarray(mean_losses(sparse.csr_array(members.T * (weight / weight.sum()))))
+
+        folded, grouped = by(self.fold), by(self._groups)
+        means = folded.sum(axis=0) - np.vstack([0 * folded[0], folded])
+        best, *by_fold = (means / max(means.max(), 1e-300)).round(12).argmin(axis=1)
+        return Choice(best, by_fold, self._optimism(grouped - grouped.mean(axis=1, keepdims=True)))
+
+    def _at_cutoff(
+        self, rule: str, scores: FloatArray, names: list[Any], no_and_yes: IntArray
+    ) -> Rival:
+        if_no, if_yes = (self._cost_of(self.estimator.truth, x) for x in no_and_yes)
+        cutoffs = np.nanquantile(scores, _QUANTILES, axis=1, method="higher").T
+
+        def of_reader(weights: sparse.csr_array, own: FloatArray, cuts: FloatArray) -> FloatArray:
+            costs = np.where(own[:, None] >= cuts, if_yes[:, None], if_no[:, None])
+            is_given = ~np.isnan(own)
+            return np.asarray(weights @ (costs * is_given[:, None]) / is_given.mean())
+
+        def decisions(option: int) -> tuple[IntArray, BoolArray]:
+            own = scores[option // len(_QUANTILES)]
+            return no_and_yes[1 * (own >= cutoffs.flat[option])], np.isnan(own)
+
+        pairs = list(zip(scores, cutoffs, strict=True))
+        choice = self.chosen(lambda x: np.hstack([of_reader(x, *pair) for pair in pairs]))
+        reader, cutoff = names[choice.best // len(_QUANTILES)], float(cutoffs.flat[choice.best])
+        return self._rival(rule, choice, decisions)._replace(reader=reader, cutoff=cutoff)
+
+    def _rival(self, rule: str, choice: Choice, decisions: Callable[[int], Any]) -> Rival:
+        """The function gives an option's decisions by case, and where it has none."""
+
+        def losses(loss: Any) -> FloatArray:
+            def of_option(option: int) -> FloatArray:
+                decision, is_blank = decisions(option)
+                is_left = is_blank | (self._case_fold < 0)
+                return np.where(is_left, np.nan, loss(self.estimator.truth, decision))
+
+            return choice.losses(of_option, self._case_fold)
+
+        return Rival(rule, losses(np.not_equal), losses(self._cost_of), choice.optimism)
+
+    def _cost_of(self, truth: Any, decision: Any) -> FloatArray:
+        return 1.0 * (truth != decision) if self.costs is None else self.costs.of(truth, decision)
+
+    @cached_property
+    def _case_fold(self) -> IntArray:
+        return self.fold[self.estimator.target]
+
+    @cached_property
+    def _groups(self) -> IntArray:
+        return folds(self.estimator.named_clusters, _REDRAWS, self.rng)
+
+    def _optimism(self, errors: FloatArray) -> float:
+        """How much better the best column of a resample looks there than in the table itself."""
+        noise = self.rng.standard_normal((_REDRAWS, len(errors)))
+        shifts = noise @ (errors - errors.mean(axis=0))
+        best = np.argmin(errors.sum(axis=0) + shifts, axis=1)
+        return max(float(np.mean(shifts.mean(axis=1) - shifts[np.arange(_REDRAWS), best])), 0)
+
+
+def _indicators(code: IntArray, count: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(code)), (np.arange(len(code)), code)), (len(code), count))
 
 
 @dataclass(frozen=True)
@@ -111,150 +224,7 @@ class _CostedRoster(Roster):
     @cached_property
     def _excess(self) -> FloatArray:
         """Predicted and residual, by target and able member: its cost less the mean of all."""
-        costs = np.ma.masked_invalid([*map(self.errors, np.flatnonzero(self.can_stand_alone))])
-        return np.array(self.estimator.values((costs - costs.mean(axis=0)).filled(0).T)[:2])
-
-
-def scores(
-    roster: Roster,
-    is_member: BoolArray,
-    held_out: HeldOut,
-    costs: CostTable | float,
-    settings: Resampling,
-) -> Scores:
-    """Rivals are chosen on cost. Without a table, `costs` is that of any mistake."""
-    estimator, fold = roster.estimator, held_out.fold
-    table = costs if isinstance(costs, CostTable) else None
-    judged = roster
-    if table is not None:
-        judged = _CostedRoster(
-            estimator, roster.labels, roster.noun, roster.answers, roster.seats, table
+        costs = np.ma.masked_invalid(
+            [self.errors(int(x)) for x in np.flatnonzero(self.can_stand_alone)]
         )
-    groups = folds(estimator.named_clusters, _REDRAWS, settings.rng)
-    reader = _best_reader(judged, is_member, fold, groups, settings.rng)
-    constant = _best_constant(estimator, table, fold, groups, settings.rng)
-
-    def compared(losses: Losses, of_reader: Any, of_label: Any) -> tuple[pd.DataFrame, Any]:
-        rivals = [(constant, of_label)]
-        if reader is not None:
-            rivals.insert(0, (reader, of_reader))
-        return _compared(estimator, losses, rivals, fold[estimator.target], settings)
-
-    is_left = np.where(np.isnan(held_out.error.fitted), np.nan, 0)
-    errors, notes = compared(
-        held_out.error, roster.errors, lambda x: is_left + (estimator.truth != x)
-    )
-    spent, unit = errors, costs
-    if table is not None and held_out.cost is not None:
-        spent = compared(
-            held_out.cost, judged.errors, lambda x: is_left + table.of(estimator.truth, x)
-        )[0]
-        unit = table.worst
-    rows = errors.join(unit * spent[list(_COST_COLUMNS)].rename(columns=_COST_COLUMNS))
-    (label,) = table_votes(estimator.table).labels[[constant.best]].tolist()
-    names = [(PLAIN, None, None), (CONSTANT, None, label)]
-    if reader is not None:
-        names.insert(1, (BEST, roster.names([reader.best])[0], None))
-    named = pd.DataFrame(names, columns=["rule", "reader", "label"], dtype=object)
-    rivals = named[["rule", "reader"]].join(rows[1:].reset_index(drop=True)).join(named.label)
-    own = ["estimate", "conf_low", "conf_high", "cost", "cost_low", "cost_high"]
-    return Scores({name: float(rows[name][0]) for name in own}, rivals.astype({"rule": str}), notes)
-
-
-def _compared(
-    estimator: Estimator,
-    losses: Losses,
-    rivals: list[tuple[_Choice, Any]],
-    fold: IntArray,
-    settings: Resampling,
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """A row for the fitted vote, the plain vote, and each of the rivals that were chosen."""
-    columns = [losses.plain, *(x for choice, of in rivals for x in choice.losses(of, fold))]
-    limits = _limits(estimator, losses, columns, settings)
-    rows = [_row(limits, 0, 0, 0), _row(limits, 1, 1, 0)]
-    rows += [_row(limits, 2 + 2 * i, 3 + 2 * i, x.optimism) for i, (x, _) in enumerate(rivals)]
-    return pd.DataFrame(rows), limits.notes
-
-
-def _row(limits: Intervals, own: int, chosen: int, optimism: float) -> dict[str, float]:
-    """The limits span the rule's own errors, which flatter it, and those of each fold's choice."""
-    estimate, gap = np.split(limits.estimate, 2)
-    low, gap_low = np.split(limits.low, 2)
-    high, gap_high = np.split(limits.high, 2)
-    return {
-        "estimate": estimate[own],
-        "conf_low": min(low[own], low[chosen]),
-        "conf_high": min(max(high[own] + optimism, high[chosen]), 1),
-        "held_out": estimate[chosen],
-        "difference": gap[own],
-        "difference_low": max(min(gap_low[own] - optimism, gap_low[chosen]), -1),
-        "difference_high": max(gap_high[own], gap_high[chosen]),
-    }
-
-
-def _best_reader(
-    roster: Roster, is_member: BoolArray, fold: IntArray, groups: IntArray, rng: np.random.Generator
-) -> _Choice | None:
-    """A sparse crowd has no reader that could stand alone."""
-    n_answered, is_able = roster.present.sum(axis=1), is_member & roster.can_stand_alone
-    if n_answered[is_able].sum() < n_answered[is_member].sum() / 2 or not is_able.any():
-        return None
-    best, *by_fold = roster.best_single(fold, 1 - np.eye(fold.max() + 1), is_able)
-    return _Choice(best, by_fold, _optimism(roster.excess_errors(groups)[:, is_able], rng))
-
-
-def _best_constant(
-    estimator: Estimator,
-    costs: CostTable | None,
-    fold: IntArray,
-    groups: IntArray,
-    rng: np.random.Generator,
-) -> _Choice:
-    votes, n_labelled = table_votes(estimator.table), estimator.table.n_targets
-    truth, totals = votes.truth[:n_labelled], estimator.label_totals()
-    # Equals are ordered by their targets, and not by their names or places.
-    marks = signatures(truth, hashed_names(votes.target.labels[:n_labelled]), len(totals))
-    seen = np.unique(truth)
-    options = seen[np.lexsort([marks[seen], -totals[seen].round(9)])]
-    options = options[:_MOST_CONSTANTS] if costs is None else options
-    cost_of = np.not_equal if costs is None else costs.of
-    losses = cost_of(np.arange(len(totals))[:, None], options)
-    weight = estimator.accounts[0].weight[:n_labelled] / estimator.n_targets
-
-    def by(group: IntArray) -> FloatArray:
-        cells = (weight, (group[:n_labelled], truth))
-        return np.asarray(sparse.csr_array(cells, (group.max() + 1, len(totals))) @ losses)
-
-    means = np.vstack([totals @ losses / totals.sum(), by(fold).sum(axis=0) - by(fold)])
-    best, *by_fold = options[means.round(12).argmin(axis=1)]
-    grouped = by(groups)
-    return _Choice(best, by_fold, _optimism(grouped - grouped.mean(axis=1, keepdims=True), rng))
-
-
-def _optimism(errors: FloatArray, rng: np.random.Generator) -> float:
-    """How much better the best column of a resample looks there than in the table itself."""
-    noise = rng.standard_normal((_REDRAWS, len(errors)))
-    shifts = noise @ (errors - errors.mean(axis=0))
-    best = np.argmin(errors.sum(axis=0) + shifts, axis=1)
-    return max(float(np.mean(shifts.mean(axis=1) - shifts[np.arange(_REDRAWS), best])), 0)
-
-
-def _limits(
-    estimator: Estimator, losses: Losses, rivals: list[FloatArray], settings: Resampling
-) -> Intervals:
-    """For each rule's mean loss, the fitted vote's first, and then for that less each rule's."""
-    errors = np.column_stack([losses.fitted, *rivals])
-    lowest = np.repeat([0.0, -1.0], errors.shape[1])
-    limits = rate_intervals(
-        estimator, np.hstack([errors, errors[:, :1] - errors]), settings, lowest
-    )
-
-    # The folds' fits share their labels, so their errors vary more than independent ones would.
-    used = np.flatnonzero(~np.isnan(losses.fitted[: estimator.table.n_targets]))
-    effect = design_effect(estimator.cluster[used], losses.fitted[used])
-    n_labels = effective_clusters(estimator.accounts[0].weight[used])
-    error = np.sqrt(_REFIT_CHANGES * losses.instability * effect / n_labels)
-    is_fitted = np.arange(errors.shape[1]) == 0
-    margin = np.append(is_fitted, ~is_fitted) * special.ndtri(settings.tail) * error
-    low, high = widened(limits.estimate, limits.low, limits.high, margin)
-    return replace(limits, low=np.maximum(low, lowest), high=np.minimum(high, 1))
+        return np.array(self.estimator.values((costs - costs.mean(axis=0)).filled(0).T)[:2])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,9 @@ from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._tables.labels import Coded, label_index, stacked
 from corrtom._tables.votes import Votes
 from corrtom._votes.features import Design
+from corrtom._votes.standard_scores import Standard
 from corrtom._votes.tally import Tally, places
-from corrtom._votes.truth_model import Coefficients
+from corrtom._votes.truth_model import Coefficients, reader_weights
 
 # The order of a table's rows must not move a probability across a threshold.
 DECIMALS = 12
@@ -22,10 +23,10 @@ DECIMALS = 12
 class Choices(NamedTuple):
     """By target."""
 
-    # A code into the votes' labels, or -1.
-    answer: IntArray
+    # A code into the votes' labels, or -1. For a fitted score: it and its two limits, or NaN.
+    answer: Any
     probability: FloatArray
-    # Whether it has no answer, or half of its answers are outside a closed set of labels.
+    # Whether it has no answer, or half of its answers are outside a closed set or off the scale.
     is_unfit: BoolArray
 
     def is_deferred(self, threshold: float) -> BoolArray:
@@ -34,15 +35,14 @@ class Choices(NamedTuple):
     def spread(self, kept: IntArray, targets: IntArray) -> "Choices":
         """For these targets of a table, of which only the `kept` had votes."""
         place = places(kept, len(targets))[targets]
-        return Choices(
-            *(np.append(x, none)[place] for x, none in zip(self, (-1, 0, True), strict=True))
-        )
+        blanks = (-1 if self.answer.ndim == 1 else [np.nan] * 3, 0, True)
+        return Choices(*(np.append(x, [y], 0)[place] for x, y in zip(self, blanks, strict=True)))
 
 
 @dataclass(frozen=True)
-class VoteRule:
-    design: Design
-    coefficients: Coefficients
+class Rule:
+    """What every kind of fitted vote has."""
+
     # Those with an intercept. The rule treats all others alike, and does not know them.
     labels: pd.Index
     sources: pd.Index
@@ -56,25 +56,21 @@ class VoteRule:
     costs: FloatArray | None
 
     @classmethod
-    def of(
-        cls,
-        votes: Votes,
-        design: Design,
-        coefficients: Coefficients,
-        is_team: bool,
-        seed: int,
-        costs: FloatArray | None,
-    ) -> "VoteRule":
-        labels = label_index(votes.labels[design.common].tolist())
-        codes = np.arange(len(labels))
-        design = replace(design, common=codes, listed=codes[: len(design.listed)])
-        sources = label_index(votes.source.labels.tolist())
-        return cls(design, coefficients, labels, sources, presence(votes), is_team, seed, costs)
+    def of(cls, votes: Votes, labels: IntArray, **fields: Any) -> Self:
+        names, sources = (
+            label_index(x.tolist()) for x in (votes.labels[labels], votes.source.labels)
+        )
+        return cls(names, sources, presence(votes), **fields)
 
     @property
     def is_closed(self) -> bool:
         """Whether the fit met no label but these."""
-        return not self.design.has_other
+        return True
+
+    @property
+    def standard(self) -> Standard | None:
+        """Of the scores or confidences that it takes."""
+        raise NotImplementedError
 
     @cached_property
     def source_codes(self) -> dict[Any, int]:
@@ -92,7 +88,34 @@ class VoteRule:
         )
 
     def choices(self, votes: Votes) -> Choices:
-        """For votes in the codes of the fit. An answer outside a closed set abstains."""
+        """For votes in the codes of the fit."""
+        raise NotImplementedError
+
+    def weights(self) -> FloatArray:
+        """By source."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class VoteRule(Rule):
+    """For answers that are labels."""
+
+    design: Design
+    coefficients: Coefficients
+
+    @property
+    def is_closed(self) -> bool:
+        return not self.design.has_other
+
+    @property
+    def standard(self) -> Standard | None:
+        return self.design.standard
+
+    def weights(self) -> FloatArray:
+        return reader_weights(self.design, self.coefficients)[:-1]
+
+    def choices(self, votes: Votes) -> Choices:
+        """An answer outside a closed set abstains."""
         is_outside = (votes.answer >= len(self.labels)) & self.is_closed
         votes = replace(votes, answer=np.where(is_outside, -1, votes.answer))
         inputs = self.design.inputs(votes)

@@ -12,6 +12,7 @@ from corrtom._core.hashing import hashed, signatures
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._tables.votes import Votes
 from corrtom._votes.dawid_skene import Accuracies, Ballots, Confusions
+from corrtom._votes.standard_scores import Standard
 from corrtom._votes.tally import FEW_LABELS, OTHER, Tally, places
 
 # Beyond a few labels, one has an intercept if it has this share of the answers, on this many
@@ -42,6 +43,8 @@ class Inputs:
     # By candidate: which intercept it has, and its score under the confusion matrices.
     kind: IntArray
     confused: FloatArray
+    # As `Ballots.given`, times each answer's standardised confidence.
+    confidence: sparse.coo_array | None
 
     def features(self) -> Iterator[FloatArray]:
         """The fields of `Overall`, scaled.
@@ -75,6 +78,8 @@ class Design:
     quorum: float
     # Divides the overall features, to make them of like size.
     scale: FloatArray
+    # Where the answers came with confidences.
+    standard: Standard | None = None
 
     def inputs(self, votes: Votes) -> Inputs:
         """For votes coded as the design's were, with any new labels and sources at the end."""
@@ -85,7 +90,20 @@ class Design:
     def _inputs(self, votes: Votes, tally: Tally, ballots: Ballots) -> Inputs:
         confusions = self.confusions
         confused = np.zeros(len(tally)) if confusions is None else confusions.scores(tally, ballots)
-        return Inputs(tally, ballots, self, _kinds(votes, tally, self.common), confused)
+        kind = _kinds(votes, tally, self.common)
+        return Inputs(tally, ballots, self, kind, confused, self._confidence(votes, ballots.given))
+
+    def _confidence(self, votes: Votes, given: sparse.coo_array) -> sparse.coo_array | None:
+        if self.standard is None or votes.score is None:
+            return None
+        sure = self.sureness(votes.source.codes, votes.score)[votes.answer >= 0]
+        return sparse.coo_array((given.data * sure, (given.row, given.col)), given.shape)
+
+    def sureness(self, source: IntArray, confidence: FloatArray) -> FloatArray:
+        """An answer with no confidence, or one off the scale, is as sure as its reader's usual."""
+        assert self.standard is not None
+        is_off = self.standard.is_off_scale(source, confidence)
+        return np.where(is_off, 0, np.nan_to_num(self.standard.scores(source, confidence)))
 
 
 def designed(votes: Votes) -> tuple[Design, Inputs]:
@@ -102,6 +120,8 @@ def designed(votes: Votes) -> tuple[Design, Inputs]:
     )
     ones = np.ones(len(Overall._fields))
     design = Design(common, listed, has_other, voter, weight, confusions, accuracies, quorum, ones)
+    if votes.score is not None and not votes.scale.is_numeric:
+        design = replace(design, standard=Standard.of(votes, takes_log_odds=True))
     inputs = design._inputs(votes, tally, ballots)
     ranges = np.array([tally.max_by_target(x) + tally.max_by_target(-x) for x in inputs.features()])
     design = replace(design, scale=np.maximum(np.sqrt(np.mean(ranges**2, axis=1)), 0.1))

@@ -1,61 +1,67 @@
-"""A target's true score, predicted from its readers' scores: a ridge regression.
+"""A target's truth, predicted from its readers' scores.
 
-    truth = intercept + slope * mean + the mean over its readers of lean * (score - mean)
+    truth, or its log odds = intercept + slope * mean + the mean over readers of lean * (score - mean)
 
 Scores are standardised by reader, and `mean` is theirs on that target. The leans are shrunk toward
-zero, which leaves the rescaled mean. docs/methods/scores.md has the reasons.
+zero, which leaves the rescaled mean. docs/methods/votes.md has the reasons.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse, special
 
-from corrtom._core.types import FloatArray, IntArray
+from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._intervals.folds import folds
 from corrtom._intervals.resampling import design_effect
 from corrtom._tables.per_table import once_per_table
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import Votes, table_votes
-from corrtom._votes.standard_scores import Standard
+from corrtom._votes.logit import Choices, Prior, fit_logit
+from corrtom._votes.score_features import Scored, ScoreDesign
+from corrtom._votes.truth_model import training_targets
 
-# The fit is averaged over these, each by its marginal likelihood.
+# The ridge fit is averaged over these, each by its marginal likelihood.
 _PENALTIES = np.geomspace(1e-4, 1e3, 22)[:, None]
 _MOST_LEANS = 300
+# The lowest or highest truth is an end of the scale if this many labels have it.
+_PILE = 10
+# For log odds: the prior of the intercept and the slope, and a first guess at the leans'.
+_DEVIATION = np.array([4.0, 1.0])
+_STRENGTH = np.array([1e6, 0.5])
 
 
 class Line(NamedTuple):
-    # The intercept, the slope, and each source's lean.
+    # The intercept, the slope, and each source's lean; the last is for a source never seen.
     coefficients: FloatArray
-    # The scale's ends, where the truths pile up at them; otherwise infinite.
-    floor: float
-    ceiling: float
+    floor: float = -np.inf
+    ceiling: float = np.inf
 
-    def predicted(self, features: sparse.csr_array) -> FloatArray:
-        return np.clip(features @ self.coefficients, self.floor, self.ceiling)
+    def predicted(self, scored: Scored) -> FloatArray:
+        return np.clip(scored.times(self.coefficients), self.floor, self.ceiling)
 
 
 class ScorePredictions(NamedTuple):
     # By target, labelled or not: from a fit that saw no truth of its cluster; and its fold.
     predicted: FloatArray
     fold: IntArray
-    standard: Standard
-    # Fitted to every labelled target.
+    design: ScoreDesign
+    scored: Scored
     final: Line
 
 
 def predict_scores(votes: Votes, rng: np.random.Generator, n_folds: int = 10) -> ScorePredictions:
-    """Cross-fitted by cluster. A truth that is a verdict is predicted as a number from 0 to 1."""
+    """By ridge regression. A truth that is a verdict is predicted as a number from 0 to 1."""
     assert votes.true_score is not None
-    standard = Standard.of(votes)
-    features = score_features(votes, standard)
+    design, scored = ScoreDesign.of(votes, takes_log_odds=False)
     fold = folds(votes.cluster, n_folds, rng, votes.is_labelled)
     labelled = np.flatnonzero(votes.is_labelled)
     truth, cluster = votes.true_score[labelled], votes.cluster.codes[labelled]
-    columns = _affordable(features[labelled])
+    features, expanded = _affordable(scored.matrix(labelled, len(votes.source)))
     # Measured from one of the truths, so that their squares lose no digits.
     origin = truth[:1].sum()
-    rows = sparse.hstack([features[labelled][:, columns], (truth - origin)[:, None]], format="csr")
+    rows = sparse.hstack([features, (truth - origin)[:, None]], format="csr")
     parts = [rows[fold[labelled] == each] for each in range(n_folds)]
     moments = np.array([(part.T @ part).toarray() for part in parts])
 
@@ -64,14 +70,39 @@ def predict_scores(votes: Votes, rng: np.random.Generator, n_folds: int = 10) ->
         if is_used.any():
             # Targets whose truths move together are worth fewer.
             worth = 1 / design_effect(cluster[is_used], truth[is_used])
-            coefficients[columns] = _ridge(worth * moments[np.arange(n_folds) != held_out].sum(0))
+            coefficients = _ridge(worth * moments[np.arange(n_folds) != held_out].sum(axis=0))
             coefficients[0] += origin
-        return Line(coefficients, *_ends(truth[is_used]))
+        return Line(expanded(coefficients), *_ends(truth[is_used]))
 
-    predicted = np.empty(votes.n_targets)
-    for each in range(n_folds):
-        predicted[fold == each] = fitted(each).predicted(features[fold == each])
-    return ScorePredictions(predicted, fold, standard, fitted(n_folds))
+    lines, floor, ceiling = map(np.array, zip(*map(fitted, range(n_folds)), strict=True))
+    predicted = np.clip(scored.times(lines, fold), floor[fold], ceiling[fold])
+    return ScorePredictions(predicted, fold, design, scored, fitted(n_folds))
+
+
+def predict_log_odds(
+    votes: Votes, is_yes: BoolArray, offset: float, rng: np.random.Generator, n_folds: int
+) -> ScorePredictions:
+    """Of a yes, by logistic regression. `offset` corrects for labels chosen by the truth."""
+    design, scored = ScoreDesign.of(votes, takes_log_odds=True)
+    fold = folds(votes.cluster, n_folds, rng, votes.is_labelled)
+    labelled = training_targets(votes, rng)[0]
+    features, expanded = _affordable(scored.matrix(labelled, len(votes.source)))
+    # Two candidates a target: a no, whose features are all zero, and a yes.
+    rows = np.arange(2 * len(labelled))
+    both = features[rows // 2].toarray() * (rows % 2)[:, None]
+    choices = Choices(both, rows // 2, rows[::2], rows[::2] + is_yes[labelled])
+    prior = Prior(1 * (np.arange(both.shape[1]) > 1), _DEVIATION**2, _STRENGTH)
+    cluster, is_wrong = votes.cluster.codes[labelled], (scored.mean > 0) != is_yes
+
+    def fitted(held_out: int) -> FloatArray:
+        is_used = fold[labelled] != held_out
+        # Targets that err together are worth fewer.
+        worth = 1 / design_effect(cluster[is_used], 1.0 * is_wrong[labelled][is_used])
+        return expanded(fit_logit(choices, worth * is_used, prior))
+
+    lines = np.array([fitted(each) for each in range(n_folds)])
+    lines[:, 0] += offset
+    return ScorePredictions(scored.times(lines, fold), fold, design, scored, Line(lines.mean(0)))
 
 
 @once_per_table
@@ -80,26 +111,17 @@ def table_scores(table: ErrorTable) -> ScorePredictions:
     return predict_scores(table_votes(table), np.random.default_rng(0))
 
 
-def score_features(votes: Votes, standard: Standard) -> sparse.csr_array:
-    """A row per target, to multiply a `Line`'s coefficients. A new source has no lean."""
-    assert votes.score is not None
-    score = standard.scores(votes.source.codes, votes.score)
-    rows = np.flatnonzero(~np.isnan(score))
-    score, target, source = score[rows], votes.target.codes[rows], votes.source.codes[rows]
-    count = np.maximum(np.bincount(target, minlength=votes.n_targets), 1)
-    mean = np.bincount(target, score, votes.n_targets) / count
-    n_sources = len(standard.centre) - 1
-    cells = ((score - mean[target]) / count[target], (target, source.clip(max=n_sources)))
-    gaps = sparse.csr_array(cells, (votes.n_targets, n_sources + 1))[:, :-1]
-    shared = sparse.csr_array(np.column_stack([np.ones(len(mean)), mean]))
-    return sparse.hstack([shared, gaps], format="csr")
+def _affordable(
+    features: sparse.csr_array,
+) -> tuple[sparse.csr_array, Callable[[FloatArray], FloatArray]]:
+    """The columns that get a coefficient, and a function that gives the others a 0.
 
-
-def _affordable(features: sparse.csr_array) -> IntArray:
-    """The intercept, the slope, and the busiest sources. Those that tie for the last place go."""
-    counts = np.bincount(features.indices, minlength=features.shape[1])[2:]
+    Those are the intercept, the slope, and the busiest sources. Any that tie for the last place go.
+    """
+    counts = np.bincount(features.indices, minlength=(size := features.shape[1]))[2:]
     first_left_out = np.sort(counts)[::-1][_MOST_LEANS:].max(initial=0)
-    return np.flatnonzero(np.append([True, True], counts > first_left_out))
+    columns = np.flatnonzero(np.append([True, True], counts > first_left_out))
+    return features[:, columns], lambda own: np.bincount(columns, own, size).astype(float)
 
 
 def _ridge(moments: FloatArray) -> FloatArray:
@@ -120,6 +142,6 @@ def _ridge(moments: FloatArray) -> FloatArray:
 def _ends(truth: FloatArray) -> tuple[float, float]:
     lowest, highest = truth.min(initial=np.inf), truth.max(initial=-np.inf)
     return (
-        float(lowest) if np.count_nonzero(truth == lowest) > 1 else -np.inf,
-        float(highest) if np.count_nonzero(truth == highest) > 1 else np.inf,
+        float(lowest) if np.count_nonzero(truth == lowest) >= _PILE else -np.inf,
+        float(highest) if np.count_nonzero(truth == highest) >= _PILE else np.inf,
     )

@@ -1,8 +1,8 @@
 """The chance of each label being a target's truth, given its answers: a conditional logit.
 
 A label's score is a multiple of its share of the answers, plus the weights of the readers who gave
-it, an intercept, and multiples of its scores under Dawid and Skene's models. The weights are
-shrunk toward equality, which is the plain vote. docs/methods/votes.md has the reasons.
+it, an intercept, and multiples of its scores under Dawid and Skene's models and of any confidences.
+The weights are shrunk toward equality, which is the plain vote. docs/methods/votes.md has the reasons.
 """
 
 from dataclasses import dataclass
@@ -28,9 +28,9 @@ _MAX_PRODUCTS = 1e8
 _LEAST_ANSWERS = 8
 
 # The prior's groups. The leader is the best voter, who may be far better than the rest.
-_FREE, _INTERCEPT, _VOTER, _LEADER, _ACCURACIES = range(5)
-_DEVIATION = np.array([6.0, 0.7, 0.15, 1.0, 0.7])
-_STRENGTH = np.array([1e6, 1.0, 0.5, 1.0, 1.0])
+_FREE, _INTERCEPT, _VOTER, _LEADER, _ACCURACIES, _CONFIDENCE = range(6)
+_DEVIATION = np.array([6.0, 0.7, 0.15, 1.0, 0.7, 0.15])
+_STRENGTH = np.array([1e6, 1.0, 0.5, 1.0, 1.0, 0.5])
 
 
 class Coefficients(NamedTuple):
@@ -39,20 +39,26 @@ class Coefficients(NamedTuple):
     overall: FloatArray
     intercept: FloatArray
     voter: FloatArray
+    # By voter, for a standard deviation of its confidence.
+    confidence: FloatArray
 
     def averaged(self) -> "Coefficients":
         return Coefficients(*(block.mean(axis=0, keepdims=True) for block in self))
 
     def probabilities(self, inputs: Inputs, fit_of_target: IntArray | None = None) -> FloatArray:
         """By candidate: under each target's own fit, or else under the first."""
-        tally, given = inputs.tally, inputs.ballots.given
-        if fit_of_target is None:
-            fit: Any = 0
-            scores = given @ self.voter[0]
-        else:
-            fit = fit_of_target.astype(np.int8)[tally.target]
-            weights = self.voter[fit.take(given.row), given.col]
-            scores = np.bincount(given.row, given.data * weights, len(tally)).astype(float)
+        tally = inputs.tally
+        fit: Any = 0 if fit_of_target is None else fit_of_target.astype(np.int8)[tally.target]
+
+        def weighed(given: sparse.coo_array, weights: FloatArray) -> FloatArray:
+            if fit_of_target is None:
+                return np.asarray(given @ weights[0])
+            own = weights[fit.take(given.row), given.col]
+            return np.bincount(given.row, given.data * own, len(tally)).astype(float)
+
+        scores = weighed(inputs.ballots.given, self.voter)
+        if inputs.confidence is not None:
+            scores += weighed(inputs.confidence, self.confidence)
         scores += self.intercept[fit, inputs.kind]
         for feature, coefficients in zip(inputs.features(), self.overall.T, strict=True):
             feature *= coefficients.take(fit)
@@ -86,11 +92,8 @@ def predict_truths(
     """
     design, inputs = designed
     fold = folds(votes.cluster, n_folds, rng, votes.is_labelled)
-    labelled = np.flatnonzero(votes.is_labelled)
-    lots = hashed(rng.integers(2**63), hashed_names(votes.target.labels[labelled]))
-    chosen = np.sort(np.argsort(lots)[:_MAX_TRAINING])
-    labelled = labelled[chosen]
-    training = _Training.of(votes, inputs, labelled, lots[chosen], len(design.common))
+    labelled, lots = training_targets(votes, rng)
+    training = _Training.of(votes, inputs, labelled, lots, len(design.common))
     steps = progress(range(n_folds), "Fitting the vote")
     fits = [training.fitted(fold[labelled] != held_out) for held_out in steps]
     coefficients = Coefficients(*map(np.array, zip(*fits, strict=True)))
@@ -98,6 +101,14 @@ def predict_truths(
         coefficients.intercept[:, : len(design.common)] += np.log(label_weights[design.common])
     probability = coefficients.probabilities(inputs, fold)
     return Predictions(inputs.tally, probability, fold, coefficients.averaged())
+
+
+def training_targets(votes: Votes, rng: np.random.Generator) -> tuple[IntArray, Hashes]:
+    """As many of the labelled targets as a fit can afford, and the lots that drew them."""
+    labelled = np.flatnonzero(votes.is_labelled)
+    lots = hashed(rng.integers(2**63), hashed_names(votes.target.labels[labelled]))
+    chosen = np.sort(np.argsort(lots)[:_MAX_TRAINING])
+    return labelled[chosen], lots[chosen]
 
 
 def reader_weights(design: Design, coefficients: Coefficients) -> FloatArray:
@@ -112,10 +123,12 @@ def reader_weights(design: Design, coefficients: Coefficients) -> FloatArray:
 
 @dataclass(frozen=True)
 class _Training:
-    """The labelled targets. Their features are the overall ones, the intercepts, then voters."""
+    """The labelled targets, with features: overall, intercepts, voters, then any confidences."""
 
     choices: Choices
     group: IntArray
+    # Of the blocks of features that `fitted` takes apart.
+    ends: IntArray
     # The votes, by candidate and voter; and the voters that have a feature.
     given: sparse.csc_array
     weighed: IntArray
@@ -137,13 +150,19 @@ class _Training:
         overall = np.column_stack([feature[rows] for feature in inputs.features()])
         shared = np.hstack([overall, np.eye(n_common + 2)[inputs.kind[rows]]])
         own = given[:, weighed]
+        sizes = [len(Overall._fields) - 1, 1, n_common, 2, len(weighed), 0, 0, 1]
+        if inputs.confidence is not None:
+            sure = _rows_of(inputs.confidence, new_row, len(rows))
+            total = sparse.csc_array(sure.sum(axis=1)[:, None])
+            own, sizes[5:7] = sparse.hstack([own, total, sure[:, weighed]]), (1, len(weighed))
+        groups = [_FREE, _ACCURACIES, _INTERCEPT, _FREE, _VOTER, _FREE, _CONFIDENCE, _LEADER]
         is_sparse = len(rows) * len(weighed) > max(100_000, 40 * own.nnz)
         features = _beside(sparse.csr_array(shared) if is_sparse else shared, own)
         start, chosen = new_row[tally.start[targets]], new_row[true_row]
-        sizes = [len(Overall._fields) - 1, 1, n_common, 2, len(weighed), 1]
         return cls(
             choices=Choices(features, target[rows], start, chosen),
-            group=np.repeat([_FREE, _ACCURACIES, _INTERCEPT, _FREE, _VOTER, _LEADER], sizes),
+            group=np.repeat(groups, sizes),
+            ends=np.cumsum(sizes)[[1, 3, 4, 5, 6]],
             given=given,
             weighed=weighed,
             cluster=votes.cluster.codes[targets],
@@ -162,10 +181,11 @@ class _Training:
             prior = Prior(self.group, _DEVIATION**2, _STRENGTH)
             weights = np.where(is_used, worth, 0.0)
             found = fit_logit(self.choices._replace(features=features), weights, prior)
-        overall, intercept, own = np.split(found, [len(Overall._fields), -len(self.weighed) - 1])
-        by_voter = own[-1] * leader
-        by_voter[self.weighed] += own[:-1]
-        return Coefficients(overall, intercept, by_voter)
+        overall, intercept, own, sure, own_sure, lead = np.split(found, self.ends)
+        by_voter, confidence = lead * leader, np.full(len(leader), sure.sum())
+        by_voter[self.weighed] += own
+        confidence[self.weighed[: len(own_sure)]] += own_sure
+        return Coefficients(overall, intercept, by_voter, confidence)
 
     def _leader(self, is_used: BoolArray) -> FloatArray:
         """By voter: 1 for the one most clearly above the average accuracy, shared in a tie."""

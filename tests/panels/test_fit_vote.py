@@ -11,7 +11,7 @@ from corrtom._core.exceptions import notes_only
 from corrtom._intervals.resampling import Resampling
 from corrtom._labelling.estimator import Estimator
 from corrtom._panels.cap import Thresholds, upper_limit
-from corrtom._panels.vote_rivals import Losses, _limits
+from corrtom._panels.held_out import Losses, _limits
 from tests.helpers import one_line
 from validation.claims._votes import at_random, simulated
 from validation.claims.votes import with_bloc, with_expert, with_traps
@@ -118,7 +118,7 @@ def test_the_interval_allows_for_refitting():
 
     def width(instability):
         settings = Resampling.checked(500, 0.95, 0)
-        limits = _limits(estimator, Losses(wrong, wrong, instability), [wrong], settings)
+        limits = _limits(estimator, Losses(wrong, instability), [wrong], settings)
         return limits.high - limits.low
 
     # Each limit moves as if twice 10% of 400 decisions had changed at random.
