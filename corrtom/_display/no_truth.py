@@ -4,7 +4,7 @@ from corrtom._core.results import meaning, printed_table
 from corrtom._core.wording import counted, percent
 from corrtom._display.pictures.marks import MOST_NAMES
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of
-from corrtom._readers.agreement import NOT_ACCURACY, agreement, leaning_text
+from corrtom._readers.agreement import agreement, caution, leaning_text
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.label_plan import labels_for_n_eff
@@ -20,7 +20,7 @@ _UNKNOWN = (
 def agreement_sections(table: ErrorTable, n: int, options: Options) -> list[Section]:
     found = agreement(table, n=n, **options)
     n_labels = labels_for_n_eff(table, n=found.n, precision=_PRECISION)
-    sentences = [meaning(found), leaning_text(found), NOT_ACCURACY]
+    sentences = [meaning(found), leaning_text(found), caution(found)]
     blocks: list[Block] = [printed_table(found), *filter(None, sentences), *notes_of(found)]
     finding = (
         "Label some targets before relying on these readers. With no truth, all that is known is "

@@ -17,6 +17,7 @@ from corrtom._core.wording import (
     estimate_text,
     facts_text,
     label_text,
+    number,
     paragraph,
     percent,
     quoted,
@@ -26,20 +27,24 @@ from corrtom._core.wording import (
 from corrtom._intervals.resampling import Resampling, design_effect, intervals, mean_intervals
 from corrtom._intervals.sums import Sums, Totals, Unseen
 from corrtom._readers.leanings import Leaning, leanings
+from corrtom._readers.score_agreement import as_grades, most_within, rmse_floor, score_alpha_sums
 from corrtom._tables import views
 from corrtom._tables.labels import Coded
 from corrtom._tables.long import as_errors
 from corrtom._tables.remarks import reading_notes
+from corrtom._tables.table import ErrorTable
+from corrtom._tables.table_checks import is_continuous
 from corrtom._tables.votes import Votes, table_votes
 from corrtom._votes.rules import Rule
 from corrtom._votes.tally import Tally, table_tally
 
 _ALPHA, _DISAGREEMENT = range(2)
 _SHOWN_MODELS = 10
-NOT_ACCURACY = (
+_NOT_ACCURACY = (
     "Agreement is not accuracy. The floors hold on these targets whatever the truths, and only "
     "labels can show how often the commonest answer is wrong."
 )
+_NO_FLOOR = "Agreement is not accuracy: readers can agree, and all be far from the truth."
 
 
 class Agreement(Result):
@@ -48,6 +53,7 @@ class Agreement(Result):
     _glance = """
         estimate conf_low conf_high disagreement disagreement_low disagreement_high error_floor
         joint_floor n n_readers n_targets n_dropped n_clusters confidence_level n_resamples
+        scale distance distance_low distance_high rmse_floor verdict_alpha
     """
 
     estimate: float
@@ -67,6 +73,14 @@ class Agreement(Result):
     n_clusters: int
     confidence_level: float
     n_resamples: int
+    scale: str
+    # For scores: the root mean square gap between two for one target, and the least error.
+    distance: float = math.nan
+    distance_low: float = math.nan
+    distance_high: float = math.nan
+    rmse_floor: float = math.nan
+    # With a cutoff: the nominal alpha of the verdicts.
+    verdict_alpha: float = math.nan
     _leaning: Leaning | None
 
     def _tidy(self) -> pd.DataFrame:
@@ -76,7 +90,7 @@ class Agreement(Result):
         targets = sample_text(self.n_targets, self.n_clusters)
         if self.n_dropped:
             targets += f" ({self.n_dropped:,} more had too few answers to compare)"
-        sentences = [self._meaning(), leaning_text(self), NOT_ACCURACY]
+        sentences = [self._meaning(), leaning_text(self), caution(self)]
         return [
             "Agreement among answers, without their truths",
             facts_text(dict(self._shown().to_numpy()) | {"targets": targets}),
@@ -84,24 +98,37 @@ class Agreement(Result):
         ]
 
     def _shown(self) -> pd.DataFrame:
+        facts = {f"Krippendorff's alpha, {self.scale}": estimate_text(self)}
+        has_verdicts = not math.isnan(self.verdict_alpha)
+        if self.scale != "nominal":
+            gap = self.distance, self.distance_low, self.distance_high, self.confidence_level
+            facts["root mean squared gap"] = with_interval(*gap)
+            facts["root mean squared error"] = f"at least {number(self.rmse_floor)}"
+        if has_verdicts:
+            facts["alpha of the verdicts"] = number(self.verdict_alpha)
+        # Real numbers always differ.
+        if self.scale == "nominal" or len(self.leanings):
+            facts |= self._disagreements("verdicts" if has_verdicts else "answers")
+        for name, floor in (
+            ("error rate", self.error_floor),
+            (f"all {self.n} wrong", self.joint_floor),
+        ):
+            if not math.isnan(floor):
+                facts[name] = f"at least {percent(floor)}"
+        return pd.DataFrame(facts.items(), columns=["measure", "value"])
+
+    def _disagreements(self, noun: str) -> dict[str, str]:
         def share(estimate: float, low: float, high: float) -> str:
             return with_interval(estimate, low, high, self.confidence_level, percent)
 
-        facts = {
-            "Krippendorff's alpha": estimate_text(self),
-            "two answers differ": share(
-                self.disagreement, self.disagreement_low, self.disagreement_high
-            ),
-        }
+        overall = self.disagreement, self.disagreement_low, self.disagreement_high
+        facts = {f"two {noun} differ": share(*overall)}
         for model, *figures, _ in self.models.head(_SHOWN_MODELS).itertuples(index=False):
             facts[f"two of {label_text(model)}'s differ"] = share(*figures)
         if len(self.models) > _SHOWN_MODELS:
             rest = counted(len(self.models) - _SHOWN_MODELS, "other model")
             facts[rest] = f"at most {percent(self.models.estimate[_SHOWN_MODELS])}"
-        facts["error rate"] = f"at least {percent(self.error_floor)}"
-        if not math.isnan(self.joint_floor):
-            facts[f"all {self.n} wrong"] = f"at least {percent(self.joint_floor)}"
-        return pd.DataFrame(facts.items(), columns=["measure", "value"])
+        return facts
 
     def _meaning(self) -> str:
         if self.conf_low > 0:
@@ -113,6 +140,10 @@ class Agreement(Result):
                 "them, such as who is asked or the order of the options.",
             )
         return "These data do not show that answers agree more than chance would."
+
+
+def caution(result: Agreement) -> str:
+    return _NO_FLOOR if math.isnan(result.error_floor) else _NOT_ACCURACY
 
 
 def leaning_text(result: Agreement) -> str:
@@ -139,9 +170,10 @@ def agreement(
 
         alpha = 1 - observed / expected
 
-    This is Krippendorff's, for nominal labels. `observed` is the chance that an answer differs from
-    another to the same target, and `expected` that it differs from another to any target. The
-    floors score every target against its commonest answer, which is the kindest truth.
+    This is Krippendorff's, on the table's `scale`. For labels, `observed` is the chance that an
+    answer differs from another to the same target, and `expected` that it differs from another to
+    any target. On an interval scale they are mean squared gaps, and on an ordinal one those of the
+    ranks. The floors score every target against the kindest truth that it could have.
 
     Parameters
     ----------
@@ -160,6 +192,10 @@ def agreement(
         disagreement with itself. `tidy` gives each reader's `share` of each common label, and that
         of the `others` on the same targets.
 
+        For scores, `distance` is the root mean square gap between two for one target, and
+        `rmse_floor` the least error. The other floors need a cutoff or a tolerance. With a cutoff,
+        `disagreement`, `models`, `tidy` and `verdict_alpha` are of the verdicts.
+
     References
     ----------
     Krippendorff (2011). Computing Krippendorff's alpha-reliability.
@@ -176,8 +212,11 @@ def agreement(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     n = checks.whole_number("n", n, 1)
     table = as_errors(errors)
-    views.check_has_answers(table, "agreement")
-    votes, tally = table_votes(table), table_tally(table)
+    scale = views.scale(table)
+    if scale.has_labels:
+        views.check_has_answers(table, "agreement")
+    votes = table_votes(table) if scale.has_labels else as_grades(table_votes(table))
+    tally = table_tally(table) if scale.has_labels else Tally.of(votes)
     paired = np.flatnonzero(tally.n_answers > 1)
     if not len(paired):
         raise UnsupportedTable(
@@ -185,16 +224,19 @@ def agreement(
             "names the thing that several readers judged."
         )
     limits = intervals(_alpha_sums(tally, paired, votes.cluster), settings)
-    notes = limits.notes
-    if math.isnan(limits.estimate[_ALPHA]):
+    notes, alpha = limits.notes, limits.fields(_ALPHA)
+    if scale.is_numeric:
+        verdict_alpha = alpha["estimate"] if scale.has_labels else math.nan
+        alpha = _of_scores(votes, paired, settings) | {"verdict_alpha": verdict_alpha}
+    if math.isnan(alpha["estimate"]):
         notes += (undefined("Every answer is the same, so agreement by chance is perfect too."),)
     frame, leaning = leanings(votes, settings.confidence_level)
     return Agreement(
-        **limits.fields(_ALPHA),
+        **alpha,
         disagreement=float(limits.estimate[_DISAGREEMENT]),
         disagreement_low=float(limits.low[_DISAGREEMENT]),
         disagreement_high=float(limits.high[_DISAGREEMENT]),
-        **_floors(tally, n),
+        **_floors(table, tally, n),
         n=n,
         leanings=frame,
         models=_within_models(votes, settings),
@@ -203,6 +245,7 @@ def agreement(
         n_dropped=votes.n_targets - len(paired),
         n_clusters=limits.n_clusters,
         **settings.fields(),
+        scale=scale.level,
         notes=(*notes, *reading_notes(table)),
         _leaning=leaning,
     )
@@ -230,8 +273,22 @@ def _alpha_sums(tally: Tally, paired: IntArray, cluster: Coded) -> Sums:
     return Sums.by_cluster(clusters, columns, alpha_and_disagreement, agreed, split)
 
 
-def _floors(tally: Tally, n: int) -> dict[str, Any]:
-    total, wrong = tally.n_asked, tally.n_asked - tally.top
+def _of_scores(votes: Votes, paired: IntArray, settings: Resampling) -> dict[str, Any]:
+    limits = intervals(score_alpha_sums(votes, paired), settings)
+    names = "distance", "distance_low", "distance_high"
+    distance = dict(zip(names, limits.fields(1).values(), strict=True))
+    return {**limits.fields(_ALPHA), **distance, "rmse_floor": rmse_floor(votes)}
+
+
+def _floors(table: ErrorTable, tally: Tally, n: int) -> dict[str, Any]:
+    """None where nothing is wrong, or where only equality would make a real number right."""
+    scale = views.scale(table)
+    if not scale.has_errors or (not scale.is_numeric and is_continuous(table)):
+        return {"error_floor": math.nan, "joint_floor": math.nan}
+    right = (
+        tally.top if scale.tolerance is None else most_within(table_votes(table), scale.tolerance)
+    )
+    total, wrong = tally.n_asked, tally.n_asked - right
     joint = Rule(n, "all").among(wrong, total)[total >= n].mean() if total.max() >= n else np.nan
     return {"error_floor": float(np.mean(wrong / total)), "joint_floor": float(joint)}
 

@@ -1,5 +1,6 @@
-"""The true share of each label, corrected for the readers' errors."""
+"""The true share of each label, and the true mean score, corrected for the readers' errors."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,14 +8,24 @@ import pandas as pd
 from scipy import special
 
 from corrtom._core.results import Result
-from corrtom._core.types import Seed
-from corrtom._core.wording import facts_text, interval_column, paragraph, percent, table_text
+from corrtom._core.types import FloatArray, Seed
+from corrtom._core.wording import (
+    facts_text,
+    interval_column,
+    number,
+    paragraph,
+    percent,
+    table_text,
+    with_interval,
+)
 from corrtom._intervals.limits import widened
 from corrtom._intervals.resampling import Resampling, cluster_notes
 from corrtom._intervals.shares import Limits, Moments, Rows, observed_limits
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes, labels_text
 from corrtom._labelling.shares import Terms, share_limits
+from corrtom._readers.scored import scale_notes
+from corrtom._readers.true_mean import as_shares, mean_ends, mean_share
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, stacked
 from corrtom._tables.long import as_errors
@@ -22,12 +33,16 @@ from corrtom._tables.votes import table_votes
 from corrtom._votes.tally import OTHER
 
 _SHOWN_LABELS = 20
+_COLUMNS = ["label", "estimate", "conf_low", "conf_high", "answered"]
 
 
 class Prevalence(Result):
     """The result of `prevalence`."""
 
-    _glance = "n_labels n_targets n_unlabelled n_clusters confidence_level"
+    _glance = """
+        n_labels n_targets n_unlabelled n_clusters confidence_level mean mean_low mean_high
+        mean_answered
+    """
 
     # label, estimate, conf_low, conf_high, answered
     shares: pd.DataFrame
@@ -36,9 +51,15 @@ class Prevalence(Result):
     n_unlabelled: int
     n_clusters: int
     confidence_level: float
+    # For scores: the mean truth, and the readers' own mean.
+    mean: float = math.nan
+    mean_low: float = math.nan
+    mean_high: float = math.nan
+    mean_answered: float = math.nan
 
     def _tidy(self) -> pd.DataFrame:
-        return self.shares
+        row = ["mean", self.mean, self.mean_low, self.mean_high, self.mean_answered]
+        return self.shares if self.n_labels else pd.DataFrame([row], columns=_COLUMNS)
 
     def _shown(self) -> pd.DataFrame:
         rows = self.shares.head(_SHOWN_LABELS)
@@ -52,6 +73,11 @@ class Prevalence(Result):
         )
 
     def _meaning(self) -> str:
+        if not self.n_labels:
+            return (
+                "The true mean is over all targets, and allows for the readers' errors. The mean "
+                "of their scores does not."
+            )
         text = (
             "The true shares are over all targets, and allow for the readers' errors. The shares "
             "of answers do not. Each interval is for one label alone."
@@ -62,6 +88,12 @@ class Prevalence(Result):
 
     def _text(self) -> list[str]:
         facts = {"targets": labels_text(self.n_targets, self.n_unlabelled, self.n_clusters)}
+        if not math.isnan(self.mean):
+            limits = self.mean_low, self.mean_high, self.confidence_level
+            facts["true mean"] = with_interval(self.mean, *limits)
+            facts["mean score"] = number(self.mean_answered)
+        if not self.n_labels:
+            return ["The mean truth", facts_text(facts), paragraph(self._meaning())]
         blocks = [facts_text(facts), table_text(self._shown()), paragraph(self._meaning())]
         return ["Prevalence of each label", *blocks]
 
@@ -87,6 +119,9 @@ def prevalence(
     answered, its uncorrected share of the answers. `n_targets` counts the labelled targets, and
     `n_unlabelled` the rest.
 
+    For scores, `mean` is the true mean, within `mean_low` and `mean_high`, and `mean_answered` is
+    the readers' own. With no cutoff there are no labels, and `tidy` has these as its one row.
+
     References
     ----------
     Angelopoulos, Duchi and Zrnic (2023), "PPI++: Efficient Prediction-Powered Inference",
@@ -107,35 +142,63 @@ def prevalence(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
-    views.labels(table, "prevalence")
-    votes, estimator = table_votes(table), Estimator.of(table)
+    scale = views.scale(table)
+    if scale.has_labels:
+        views.labels(table, "prevalence")
+    estimator, votes, rest = Estimator.of(table), table_votes(table), views.unanswered(table)
     notes = cluster_notes(np.bincount(views.clusters(table).codes).astype(float))
-    labels, n_labelled, n_all = votes.labels, table.n_targets, votes.n_targets
-    limits = _answered_shares(estimator, settings.tail)
-    if (rest := views.unanswered(table)) is not None:
-        truth = stacked([Coded(votes.truth[:0], labels), rest.truth])
-        limits = _with_unanswered(limits, n_all, truth, rest.cluster, settings.tail)
-        labels, n_all = truth.labels, n_all + len(rest.names)
-        n_labelled += int(np.count_nonzero(~truth.blank))
-        notes += (_unanswered_note(truth),)
-    each_answer = 1 / np.bincount(votes.target.codes)[votes.target.codes] / votes.n_targets
-    columns = {
-        "label": labels,
-        "estimate": limits.estimate,
-        "conf_low": limits.low,
-        "conf_high": limits.high,
-        "answered": np.bincount(votes.answer + 1, each_answer, len(labels) + 1)[1:],
-    }
-    shares = pd.DataFrame(columns)
+    n_labelled, n_all = table.n_targets, votes.n_targets
+    if rest is not None:
+        n_labelled += int(np.count_nonzero(~rest.truth.blank))
+        n_all += len(rest.names)
+        notes += (_unanswered_note(rest.truth, "shares" if scale.has_labels else "figures"),)
+    shares = (
+        _shares(estimator, settings.tail) if scale.has_labels else pd.DataFrame(columns=_COLUMNS)
+    )
     return Prevalence(
-        shares=shares.sort_values(["estimate", "answered"], ascending=False, ignore_index=True),
+        shares=shares,
         n_labels=len(shares),
         n_targets=n_labelled,
         n_unlabelled=n_all - n_labelled,
         n_clusters=len(votes.cluster if rest is None else stacked([votes.cluster, rest.cluster])),
         confidence_level=settings.confidence_level,
-        notes=(*notes, *estimator_notes(estimator)),
+        **(_mean(estimator, shares, settings.tail) if scale.is_numeric else {}),
+        notes=(*notes, *scale_notes(table), *estimator_notes(estimator)),
     )
+
+
+def _shares(estimator: Estimator, tail: float) -> pd.DataFrame:
+    votes = table_votes(estimator.table)
+    labels, limits = votes.labels, _answered_shares(estimator, tail)
+    if (rest := views.unanswered(estimator.table)) is not None:
+        truth = stacked([Coded(votes.truth[:0], labels), rest.truth])
+        rows = Rows(truth.codes, rest.cluster.codes, np.where(truth.blank, np.nan, 1), len(truth))
+        labels, limits = truth.labels, _with_unanswered(limits, votes.n_targets, rows, tail)
+    each_answer = 1 / np.bincount(votes.target.codes)[votes.target.codes] / votes.n_targets
+    answered = np.bincount(votes.answer + 1, each_answer, len(labels) + 1)[1:]
+    shares = pd.DataFrame(dict(zip(_COLUMNS, [labels, *limits[:3], answered], strict=True)))
+    return shares.sort_values(["estimate", "answered"], ascending=False, ignore_index=True)
+
+
+def _mean(estimator: Estimator, shares: pd.DataFrame, tail: float) -> dict[str, Any]:
+    votes = table_votes(estimator.table)
+    # The mean of a verdict is its share.
+    yes = shares[shares.label == 1] if votes.scale.truth_is_verdict else shares[:0]
+    figures = yes.iloc[0, 1:4] if len(yes) else _mean_limits(estimator, tail)
+    answered = pd.Series(votes.score).groupby(votes.target.codes).mean().mean()
+    names = ["mean", "mean_low", "mean_high", "mean_answered"]
+    return dict(zip(names, map(float, [*figures, answered]), strict=True))
+
+
+def _mean_limits(estimator: Estimator, tail: float) -> FloatArray:
+    table = estimator.table
+    ends = mean_ends(table)
+    limits = mean_share(estimator, ends, tail)
+    if (rest := views.unanswered(table)) is not None and rest.true_score is not None:
+        cluster = rest.cluster.codes
+        rows = Rows(0 * cluster, cluster, as_shares(rest.true_score.numbers(), ends), 1)
+        limits = _with_unanswered(limits, table_votes(table).n_targets, rows, tail)
+    return np.asarray(ends[0] + np.ptp(ends) * np.ravel(limits[:3]))
 
 
 def _answered_shares(estimator: Estimator, tail: float) -> Limits:
@@ -161,19 +224,19 @@ def _answered_shares(estimator: Estimator, tail: float) -> Limits:
     return Limits(estimate, np.minimum(low, estimate), np.maximum(high, estimate), worth)
 
 
-def _with_unanswered(
-    answered: Limits, n_answered: int, truth: Coded, cluster: Coded, tail: float
-) -> Limits:
-    """The targets that nobody answered are a stratum of their own, with no answers to predict from."""
-    shares = np.pad(np.array(answered), [(0, 0), (0, len(truth) - len(answered.estimate))])
-    part, is_labelled = len(truth.codes) / (n_answered + len(truth.codes)), ~truth.blank
+def _with_unanswered(answered: Limits, n_answered: int, rows: Rows, tail: float) -> Limits:
+    """The targets that nobody answered are a stratum of their own, with no answers to predict from.
+
+    Each is one of the `rows`, whose value is NaN if it has no truth.
+    """
+    shares = np.pad(np.array(answered), [(0, 0), (0, rows.n_shares - len(answered.estimate))])
+    part = len(rows.value) / (n_answered + len(rows.value))
     estimate, low, high = (1 - part) * shares[:3]
-    if not is_labelled.any():
+    rows = rows.take(~np.isnan(rows.value))
+    if not len(rows.value):
         return Limits(shares[0], low, high + part, shares[3])
-    clusters = cluster.codes[is_labelled]
-    rows = Rows(truth.codes[is_labelled], clusters, np.ones(len(clusters)), len(truth))
-    moments = Moments.over_all(rows, np.bincount(clusters).astype(float))
-    own = observed_limits(moments, moments.mean, tail)
+    moments = Moments.over_all(rows, np.bincount(rows.cluster).astype(float))
+    own = observed_limits(moments, rows.total(rows.value**2) / len(rows.value), tail)
     # How many go unanswered varies too.
     mixing = (
         special.ndtri(tail)
@@ -191,13 +254,13 @@ def _with_unanswered(
     return Limits(estimate, low, high, shares[3])
 
 
-def _unanswered_note(truth: Coded) -> str:
+def _unanswered_note(truth: Coded, noun: str) -> str:
     n_labelled = np.count_nonzero(~truth.blank)
     if not n_labelled:
         return (
             "No target without an answer has a label, so the intervals allow for any truths there."
         )
     return (
-        f"These shares do include the {len(truth.codes):,} targets that nobody answered, by the "
+        f"These {noun} do include the {len(truth.codes):,} targets that nobody answered, by the "
         f"{n_labelled:,} of them that are labelled."
     )

@@ -19,7 +19,7 @@ from corrtom._tables.outcomes import Outcome, per_target
 from corrtom._tables.table import Scale
 
 # So that 1.1 is within 0.1 of 1.0, as it is not in binary.
-_ROUNDING = 1e-12
+ROUNDING = 1e-12
 # Variances of squared errors must not overflow.
 _LARGEST = 1e30
 
@@ -94,7 +94,7 @@ def score_outcome(
     is_yes = truth >= (1 if is_verdict else np.inf if scale.cutoff is None else scale.cutoff)
     is_wrong = (scores >= cutoff) != is_yes
     if scale.tolerance is not None:
-        is_wrong = np.abs(scores - truth) > scale.tolerance + _ROUNDING * np.abs(truth)
+        is_wrong = np.abs(scores - truth) > scale.tolerance + ROUNDING * np.abs(truth)
     is_digit = is_verdict and truths is not None and not _is_boolean(truths)
     labels = pd.Index([0, 1] if is_digit else [False, True])
     return Outcome(

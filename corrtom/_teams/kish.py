@@ -5,19 +5,32 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from corrtom._core.exceptions import undefined, unreliable
+from corrtom._core.exceptions import UnsupportedTable, undefined, unreliable
 from corrtom._core.progress import clock
 from corrtom._core.results import Result
 from corrtom._core.types import FloatArray, IntArray, Seed
-from corrtom._core.wording import counted, estimate_text, facts_text, number, paragraph
+from corrtom._core.wording import (
+    counted,
+    estimate_text,
+    facts_text,
+    number,
+    paragraph,
+    with_interval,
+)
 from corrtom._intervals.resampling import Resampling, design_effect, intervals, without_flat
 from corrtom._intervals.sums import Sums, Unseen
-from corrtom._labelling.notes import table_notes
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes, table_notes
+from corrtom._readers.score_errors import range_notes
+from corrtom._readers.scored import Scored, scale_notes
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.matrix import Answers, batches
+from corrtom._tables.table import ErrorTable
 from corrtom._teams.pair_counts import FEW_ERRORS, PairCounts
+from corrtom._teams.shared_residuals import shared_residuals
 
 
 class KishNEff(Result):
@@ -25,7 +38,7 @@ class KishNEff(Result):
 
     _glance = """
         estimate conf_low conf_high mean_phi n_readers n_pairs n_targets confidence_level
-        n_resamples
+        n_resamples error_one error_panel error_floor error_floor_low error_floor_high
     """
 
     estimate: float
@@ -37,8 +50,37 @@ class KishNEff(Result):
     n_targets: int
     confidence_level: float
     n_resamples: int
+    # For scores: root mean squared errors, with each reader's offset removed.
+    error_one: float = math.nan
+    error_panel: float = math.nan
+    error_floor: float = math.nan
+    error_floor_low: float = math.nan
+    error_floor_high: float = math.nan
+
+    def _shown(self) -> pd.DataFrame:
+        floor = self.error_floor, self.error_floor_low, self.error_floor_high
+        facts = {
+            "effective readers": estimate_text(self),
+            "residuals' correlation": f"{number(self.mean_phi)} over {counted(self.n_pairs, 'pair')}",
+            "error of one reader": number(self.error_one),
+            f"of the mean of {self.n_readers:,}": number(self.error_panel),
+            "of any number more": with_interval(*floor, self.confidence_level),
+            "targets": f"{self.n_targets:,}",
+        }
+        return pd.DataFrame(facts.items(), columns=["measure", "value"])
+
+    def _meaning(self) -> str:
+        return (
+            "Errors are root mean squares, with each reader's offset removed. The last is the part "
+            "that these readers share, which averaging more like them would not remove, though "
+            "fit_vote() can do better by rescaling. Noise in the truth is in every residual, so it "
+            "raises that floor and lowers the panel's worth."
+        )
 
     def _text(self) -> list[str]:
+        if not math.isnan(self.error_one):
+            title = "Kish's effective number of readers, from their residuals"
+            return [title, facts_text(dict(self._shown().to_numpy())), paragraph(self._meaning())]
         facts = {
             "effective readers": estimate_text(self),
             "mean phi": f"{number(self.mean_phi)} over {counted(self.n_pairs, 'pair')}",
@@ -60,6 +102,10 @@ def kish_n_eff(
     phi is the correlation of two readers' errors on the targets that both answered. Where those
     are too few to hold ten errors, each reader's own rate is taken from all its answers.
 
+    For scores with no cutoff or tolerance, it is the variance of one reader's residual over that
+    of their mean, with each reader's offset removed. `mean_phi` is then the residuals' covariance
+    over their variance.
+
     Parameters
     ----------
     errors
@@ -68,7 +114,9 @@ def kish_n_eff(
     Returns
     -------
     KishNEff
-        The `estimate` and its interval, from each cluster's first-order effect on `mean_phi`.
+        The `estimate` and its interval, from each cluster's first-order effect on `mean_phi`. For
+        scores, `error_one` and `error_panel` are the root mean squared residuals of one reader and
+        of their mean, and `error_floor` is what the mean of any number like them would keep.
 
     References
     ----------
@@ -82,6 +130,8 @@ def kish_n_eff(
     """
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     table = as_errors(errors)
+    if not views.scale(table).has_errors:
+        return _of_scores(table, settings)
     pairs = PairCounts.of(Answers.of_readers(table, "kish_n_eff"), "kish_n_eff")
     defined, m = pairs.take(~np.isnan(pairs.steady_phi)), table.n_readers
     notes = (*_pair_notes(pairs, len(defined.a)), *table_notes(table))
@@ -102,6 +152,41 @@ def kish_n_eff(
         n_targets=table.n_targets,
         **settings.fields(),
         notes=notes,
+    )
+
+
+def _of_scores(table: ErrorTable, settings: Resampling) -> KishNEff:
+    views.readers(table, "kish_n_eff")
+    scored = Scored.of(Estimator.of(table))
+    if not scored.has_distances:
+        raise UnsupportedTable(
+            "kish_n_eff needs residuals or errors, and only a probability has a distance from a "
+            "truth of 0 or 1. When making the table, pass cutoff=, the least score that is a yes."
+        )
+    limits, n_pairs, n_targets = shared_residuals(scored, settings)
+    m, (phi, one, panel, floor) = len(scored.source), limits.estimate.tolist()
+    notes = [*limits.notes, *range_notes(scored), *scale_notes(table)]
+    if math.isnan(phi):
+        notes.append(
+            undefined("Every score is the truth but for an offset, so no residual is left.")
+        )
+    if n_alone := table.n_targets - n_targets:
+        notes.append(f"Left out: {counted(n_alone, 'target')} with only one score.")
+    return KishNEff(
+        estimate=_effective(m, phi),
+        conf_low=_effective(m, limits.high[0]),
+        conf_high=_effective(m, limits.low[0]),
+        mean_phi=phi,
+        n_readers=m,
+        n_pairs=n_pairs,
+        n_targets=n_targets,
+        **settings.fields(),
+        error_one=one,
+        error_panel=panel,
+        error_floor=floor,
+        error_floor_low=float(limits.low[-1]),
+        error_floor_high=float(limits.high[-1]),
+        notes=(*notes, *estimator_notes(scored.estimator)),
     )
 
 

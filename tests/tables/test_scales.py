@@ -1,5 +1,7 @@
 """Tables whose answers are numbers."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from corrtom._tables.votes import table_votes
 from tests.helpers import one_line, tiny_tables
 
 pytestmark = tiny_tables
+CASES = Path(__file__).parent / "cases"
 SMALL = {"a": [1, 4, 5, None], "b": [2, 3, "NA", 4], "truth": [1, 4, 3, None]}
 
 
@@ -172,5 +175,38 @@ def test_labels_chosen_by_the_scores_are_found_and_weighted(options):
 
 def test_flags(cli, tmp_path):
     ratings().to_csv(tmp_path / "a.csv", index=False)
-    flags = "--values answer --scale ordinal --cutoff 4 --fails vote --confidence 0.9 --n-resamples 49"
+    flags = (
+        "--values answer --scale ordinal --cutoff 4 --fails vote --confidence 0.9 --n-resamples 49"
+    )
     assert "90% interval" in one_line(cli("team", tmp_path / "a.csv", *flags.split())[1])
+
+
+def test_case_scores_beside_a_truth(cli):
+    file = CASES / "scores_beside_truth.csv"
+    status, _, error = cli("report", file, "--values", "score", "--threshold", 4)
+    assert status == 2 and "--values 'answer' and --scale 'interval', with --cutoff" in one_line(
+        error
+    )
+    table = ct.read_errors(file, values="answer", scale="interval", cutoff=4)
+    wrong = 1 - ct.accuracy(table, n_resamples=10).readers.set_index("reader").estimate
+    assert wrong[["kind", "sharp"]].round(3).tolist() == [0.677, 0.103]
+
+
+@pytest.mark.parametrize(
+    ("name", "nominal", "check", "scale", "alpha"),
+    [
+        ("likert", 0.356, "look like grades", "ordinal", 0.815),
+        ("continuous_no_truth", 0.005, "continuous numbers", "interval", 0.991),
+    ],
+)
+def test_case_agreement_of_numbers(name, nominal, check, scale, alpha):
+    plain, scaled = (
+        ct.agreement(
+            ct.read_errors(CASES / f"{name}.csv", values="answer", scale=x), n_resamples=10
+        )
+        for x in (None, scale)
+    )
+    assert (round(plain.estimate, 3), round(scaled.estimate, 3)) == (nominal, alpha)
+    assert "alpha, nominal" in repr(plain) and check in one_line(plain)
+    assert ("error rate" in repr(plain)) == (name == "likert")
+    assert "Check" not in repr(scaled)
