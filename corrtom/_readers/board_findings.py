@@ -123,12 +123,14 @@ def _advice(needs: list[Need]) -> str:
     return f"If the gaps are as they look, about {more} would settle it."
 
 
-def bias_findings(favoured: tuple[Any, ...], marked_down: tuple[Any, ...]) -> Iterator[str]:
+def bias_findings(
+    favoured: tuple[Any, ...], marked_down: tuple[Any, ...], n_systems: int
+) -> Iterator[str]:
     parts = [f"favour {listing(favoured)}"] * bool(favoured)
     parts += [f"mark down {listing(marked_down)}"] * bool(marked_down)
     if parts:
-        yield Conclusion(
-            "leaderboard.bias",
-            f"For an equal truth, the readers {' and '.join(parts)}, against most other systems. "
-            "The corrected figures allow for that.",
-        )
+        taste = f"{' and '.join(parts)}, against most other systems"
+        if n_systems == 2:
+            taste = f"favour {listing(favoured)} over {listing(marked_down)}"
+        text = f"For an equal truth, the readers {taste}. The corrected figures allow for that."
+        yield Conclusion("leaderboard.bias", text)

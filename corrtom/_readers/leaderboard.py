@@ -195,7 +195,7 @@ def leaderboard(
         passed=passed,
         favoured=favoured,
         marked_down=marked_down,
-        findings=(*sentences, *bias_findings(favoured, marked_down)),
+        findings=(*sentences, *bias_findings(favoured, marked_down, len(rows))),
         n_systems=len(rows),
         by=standings.by,
         term=standings.term,

@@ -11,11 +11,19 @@ from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._core.wording import counted
 from corrtom._intervals.resampling import cluster_notes
-from corrtom._intervals.shares import Moments, Rows
+from corrtom._intervals.shares import Moments, Rows, observed_limits
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes
 from corrtom._labelling.shares import Terms, answer_errors, share_limits
-from corrtom._readers.standings import Evidence, Gaps, Standings, check_count, gap_note, joint_tail
+from corrtom._readers.standings import (
+    Evidence,
+    Gaps,
+    Standings,
+    check_count,
+    crossed,
+    gap_note,
+    joint_tail,
+)
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import table_votes
@@ -76,6 +84,29 @@ class _Pairs:
         return sparse.csr_array((1 + np.arange(len(errors.share)), (errors.target, errors.share)))
 
     def gaps(self, tail: float) -> Gaps:
+        cluster = self.estimator.cluster
+        sizes = self._totals(np.ones(len(self.errors.share)), cluster).tocoo()
+        is_whole = np.array_equal(sizes.data, np.bincount(cluster)[sizes.row])
+        is_plain = self.estimator.labelling is None and is_whole
+        return self.gaps_at_once(tail) if is_plain else self.gaps_in_turn(tail)
+
+    def gaps_at_once(self, tail: float) -> Gaps:
+        """By matrix products: for unweighted targets, where each reader has all of a cluster or none."""
+        cluster, target = self.estimator.cluster, np.arange(self.estimator.n_targets)
+        error, ones = self.errors.residual, np.ones(len(self.errors.share))
+        errors, sizes = self._totals(error, cluster), self._totals(ones, cluster)
+        count, size_squares = crossed(sizes, sizes.sign()), crossed(sizes, sizes)
+        count[(count == 0) | np.eye(len(count), dtype=bool)] = np.nan
+        gap = _lead_totals(errors, sizes) / count
+        squares = _lead_squares(errors, sizes) - 2 * gap * _lead_totals(errors * sizes, sizes)
+        variance = np.maximum(squares + gap**2 * size_squares, 0) / count**2
+        mean_square = _lead_squares(self._totals(error, target), self.row_numbers) / count
+
+        halved = Moments((1 + gap) / 2, variance / 4, 0 * gap, count, count**2 / size_squares)
+        tails, mean_square = (tail, joint_tail(tail, len(count))), (1 + 2 * gap + mean_square) / 4
+        return Gaps(gap, *(2 * observed_limits(halved, mean_square, x).low - 1 for x in tails))
+
+    def gaps_in_turn(self, tail: float) -> Gaps:
         count = self.errors.n_shares
         estimate, low, joint_low = np.full((3, count, count), np.nan)
         for first in range(count - 1):
@@ -91,8 +122,8 @@ class _Pairs:
 
     def merit(self, gaps: FloatArray) -> FloatArray:
         """The figures whose differences fit the gaps best, each weighted by its shared targets."""
-        answered = self.row_numbers.astype(bool).astype(float)
-        weight = (answered.T @ answered).toarray() * ~np.isnan(gaps)
+        answered = self.row_numbers.sign().astype(float)
+        weight = crossed(answered, answered) * ~np.isnan(gaps)
         laplacian = np.diag(weight.sum(axis=1)) - weight
         merit = np.linalg.lstsq(laplacian, np.nansum(weight * gaps, axis=1), rcond=None)[0]
         return np.where(weight.any(axis=1), merit, np.nan)
@@ -103,6 +134,10 @@ class _Pairs:
         n_labels = np.count_nonzero(leads.target < self.estimator.table.n_targets)
         n_all = len(leads.target)
         return Evidence(n_labels, n_all, Moments.of(rows, np.ones(n_all)).variance[0])
+
+    def _totals(self, values: FloatArray, group: IntArray) -> sparse.csr_array:
+        """Groups of targets by readers."""
+        return sparse.csr_array((values, (group[self.errors.target], self.errors.share)))
 
     def _leads(self, first: int, among: slice) -> tuple[IntArray, Terms]:
         """Those of these readers that share a target with the first, and its lead over each."""
@@ -118,6 +153,17 @@ class _Pairs:
             (predicted + 0.5, residual) if self.estimator.model else (predicted, residual + 0.5)
         )
         return others, Terms(pair, errors.target[own], *values, len(others))
+
+
+def _lead_totals(errors: sparse.csr_array, present: sparse.csr_array) -> FloatArray:
+    """Readers by readers, where both are present: the total of the column's errors less the row's."""
+    own = crossed(errors, present.sign())
+    return own.T - own
+
+
+def _lead_squares(errors: sparse.csr_array, present: sparse.csr_array) -> FloatArray:
+    own = crossed(errors.power(2), present.sign())
+    return own + own.T - 2 * crossed(errors, errors)
 
 
 def _names(estimator: Estimator, by_model: bool) -> pd.Index:

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from corrtom._core.exceptions import UnsupportedTable, unreliable
 from corrtom._core.types import FloatArray, IntArray
@@ -12,6 +14,8 @@ from corrtom._core.types import FloatArray, IntArray
 MOST_SYSTEMS = 500
 # To lack more than this share of the targets draws a warning, and not only a note.
 _MATERIAL_GAP = 0.1
+# A matrix that is fuller than this is multiplied faster as a dense one.
+_DENSE = 0.2
 
 
 class Gaps(NamedTuple):
@@ -60,6 +64,13 @@ class Standings:
     notes: tuple[str, ...]
     # By system: 1 where the readers clearly overrate it, and -1 where they underrate it.
     bias: IntArray
+
+
+def crossed(first: sparse.csr_array, second: sparse.csr_array) -> FloatArray:
+    """For each column of the first and each of the second, the total of their products."""
+    if second.nnz < _DENSE * np.prod(second.shape):
+        return np.asarray((first.T @ second).toarray())
+    return np.asarray(first.toarray().T @ second.toarray())
 
 
 def gap_note(message: str, presence: float) -> str:

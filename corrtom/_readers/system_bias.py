@@ -18,10 +18,11 @@ def system_bias(
     Noise in the truths flattens the fitted curve, so that good systems look favoured. A gap must
     therefore also show on the steeper line that equates the two spreads.
     """
-    layout, raw = layout.head(len(truth)), raw[: len(truth)]
-    if np.isnan(raw).all():
+    judged = np.flatnonzero(~np.isnan(raw[: len(truth)]))
+    if not len(judged):
         return np.zeros(layout.n_systems, dtype=int)
-    raw = np.nan_to_num(raw, nan=np.nanmean(raw))
+    layout, raw, truth = layout.take(judged), raw[judged], truth[judged]
+    accounts = accounts._replace(weights=[x.of_targets(judged) for x in accounts.weights])
     is_above = np.ones((layout.n_systems,) * 2, dtype=bool)
     for expected in _curve(raw, truth, accounts.weights[0].weight), _line(raw, truth, layout):
         excess = raw - expected
@@ -34,7 +35,7 @@ def system_bias(
 
 
 def _curve(raw: FloatArray, truth: FloatArray, weight: FloatArray) -> FloatArray:
-    powers, root = np.vander(truth - 0.5, _DEGREE + 1), np.sqrt(weight[: len(truth)])
+    powers, root = np.vander(truth - 0.5, _DEGREE + 1), np.sqrt(weight)
     return powers @ np.linalg.lstsq(powers * root[:, None], raw * root, rcond=1e-9)[0]
 
 

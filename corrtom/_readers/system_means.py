@@ -14,11 +14,10 @@ from scipy import sparse
 
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._intervals.shares import Limits, Moments, corrected_limits
+from corrtom._readers.standings import crossed
 
 # A variance below this is what rounding leaves of none.
 _NOISE = 1e-18
-# A matrix that is fuller than this is multiplied faster as a dense one.
-_DENSE = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,10 @@ class Layout:
         return np.bincount(self.system, minlength=self.n_systems).astype(float)
 
     def head(self, count: int) -> "Layout":
-        return Layout(self.system[:count], self.cluster[:count], self.n_systems)
+        return self.take(slice(count))
+
+    def take(self, targets: Any) -> "Layout":
+        return Layout(self.system[targets], self.cluster[targets], self.n_systems)
 
     def total(self, values: Any) -> FloatArray:
         """By system, over as many targets as there are values."""
@@ -102,19 +104,19 @@ class Means(NamedTuple):
         variance, third = (self.influence.power(k).sum(axis=0) for k in (2, 3))
         found = _limits(self.estimate, variance, third, self.n_clusters, self.unseen, tail)
         limits = np.clip([found.low - self.unknown[0], found.high + self.unknown[1]], 0, 1)
-        return np.where(np.isnan(self.estimate), np.nan, limits)
+        return np.where(self.n_clusters > 1, limits, np.nan)
 
     def gap_lows(self, *tails: float) -> FloatArray:
         """For each tail, systems by systems: the lower limit of the row's less the column's."""
-        products, skews = _cross_moments(self.influence)
-        variance = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-        third = np.subtract.outer(skews.diagonal(), skews.diagonal()) - 3 * (skews - skews.T)
+        variance, third = gap_moments(self.influence)
         gap = np.subtract.outer(self.estimate, self.estimate)
         np.fill_diagonal(gap, np.nan)
         n_clusters = np.minimum.outer(self.n_clusters, self.n_clusters)
         # A surprise moves one system, and the other too so far as they are opposed, as in a battle.
         unseen = np.maximum.outer(*self.unseen)
-        unseen += _opposition(products) * np.minimum.outer(*self.unseen)
+        unseen += _opposition(self.influence.power(2).sum(axis=0), variance) * np.minimum.outer(
+            *self.unseen
+        )
         # Halved, a gap is a share like any other.
         moments = (1 + gap) / 2, variance / 4, third / 8
         sides = np.array([unseen, unseen.T]) / 2
@@ -132,19 +134,18 @@ def gap_lows(means: list[Means], *tails: float) -> FloatArray:
     return np.asarray(np.min([each.gap_lows(*tails) for each in means], axis=0))
 
 
-def _cross_moments(influence: sparse.csr_array) -> tuple[FloatArray, FloatArray]:
-    """Systems by systems, the totals over clusters of a b and of a a b."""
-    if influence.nnz < _DENSE * np.prod(influence.shape):
-        return (influence.T @ influence).toarray(), (influence.power(2).T @ influence).toarray()
-    dense = influence.toarray()
-    return dense.T @ dense, (dense**2).T @ dense
+def gap_moments(influence: sparse.csr_array) -> tuple[FloatArray, FloatArray]:
+    """Systems by systems: the variance and third moment of the row's less the column's."""
+    products, skews = (crossed(influence.power(k), influence) for k in (1, 2))
+    variance = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+    return variance, np.subtract.outer(skews.diagonal(), skews.diagonal()) - 3 * (skews - skews.T)
 
 
-def _opposition(products: FloatArray) -> FloatArray:
-    """Minus the correlation, if it is negative. Without variation, nothing shows it to be under 1."""
-    spreads = np.sqrt(np.outer(products.diagonal(), products.diagonal()))
-    is_shown = np.minimum.outer(products.diagonal(), products.diagonal()) > _NOISE
-    return np.where(is_shown, np.maximum(_ratio(-products, spreads), 0), 1)
+def _opposition(variance: FloatArray, of_gaps: FloatArray) -> FloatArray:
+    """Minus each pair's correlation, if that is negative. Without variation it may be anything."""
+    covariance = (np.add.outer(variance, variance) - of_gaps) / 2
+    opposed = _ratio(-covariance, np.sqrt(np.outer(variance, variance)))
+    return np.where(np.minimum.outer(variance, variance) > _NOISE, opposed.clip(0, 1), 1)
 
 
 def _limits(

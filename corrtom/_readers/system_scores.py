@@ -73,13 +73,15 @@ class Scores(NamedTuple):
 
         Both sides are centred within systems, so the readers' taste for one cannot bend the line.
         """
-        labelled = layout.head(len(self.truth))
-        cell = layout.system[votes.target.codes] * np.int64(len(votes.source)) + votes.source.codes
-        truth = np.full(votes.n_targets, np.nan)
-        truth[: len(self.truth)] = labelled.centred(self.truth)
+        labelled, system = layout.head(len(self.truth)), layout.system[votes.target.codes]
+        cell = system * np.int64(len(votes.source)) + votes.source.codes
         # Rounded, or a reader who is constant within systems would seem to vary.
         score = (self.predictor - _group_means(self.predictor, cell)[cell]).round(12)
-        centred = replace(votes, score=score, true_score=truth)
+        # Near an end of the scale truths have less room to vary, so the line is flatter.
+        share = (labelled.total(self.truth) + 0.5) / (labelled.sizes + 1)
+        room = np.sqrt(share * (1 - share))
+        truth = np.append(labelled.centred(self.truth), np.nan * layout.system[len(self.truth) :])
+        centred = replace(votes, score=score * room[system], true_score=truth)
         line = predict_scores(centred, np.random.default_rng(0)).predicted
         level = labelled.mean(self.truth - line[: len(self.truth)])
         return np.clip(line + level[layout.system], 0, 1)

@@ -1,7 +1,6 @@
 """Systems by their true mean, from the readers' answers and a few labels of each."""
 
-from collections.abc import Hashable, Iterator
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from corrtom._core.wording import listing, number, quoted
 from corrtom._intervals.resampling import cluster_notes
 from corrtom._readers.standings import Evidence, Gaps, Standings, check_count, gap_note, joint_tail
 from corrtom._readers.system_bias import system_bias
-from corrtom._readers.system_means import Layout, gap_lows, mean_limits
+from corrtom._readers.system_means import Layout, gap_lows, gap_moments, mean_limits
 from corrtom._readers.system_scores import MEAN, Scores
 from corrtom._readers.system_weights import Accounts
 from corrtom._tables import views
@@ -57,7 +56,7 @@ def system_standings(table: ErrorTable, column: Hashable, label: Any, tail: floa
         by="system",
         term=scores.term,
         n_clusters=len(votes.cluster),
-        evidence=partial(_evidence, layout, table.n_targets, scores.width * predicted),
+        evidence=_evidence(layout, table.n_targets, scores.width * predicted),
         notes=(
             *_label_notes(layout.head(table.n_targets), systems.labels),
             *_layout_notes(table, layout),
@@ -82,12 +81,12 @@ def _systems(table: ErrorTable, column: Hashable) -> Coded:
     return systems
 
 
-def _evidence(
-    layout: Layout, n_labelled: int, predicted: FloatArray, first: int, second: int
-) -> Evidence:
-    gap = layout.by_cluster(layout.influence(predicted))[:, [first, second]] @ np.array([1, -1])
-    n_labels, n_all = (x.sizes[[first, second]].min() for x in (layout.head(n_labelled), layout))
-    return Evidence(n_labels, n_all, gap @ gap)
+def _evidence(layout: Layout, n_labelled: int, predicted: FloatArray) -> Callable[..., Evidence]:
+    influence = layout.by_cluster(layout.influence(predicted))
+    variance, n_labels = gap_moments(influence)[0], layout.head(n_labelled).sizes
+    return lambda *pair: Evidence(
+        n_labels[[*pair]].min(), layout.sizes[[*pair]].min(), variance[pair]
+    )
 
 
 def _label_notes(labelled: Layout, names: pd.Index) -> Iterator[str]:

@@ -13,6 +13,7 @@ from corrtom._labelling.notes import estimator_notes
 from corrtom._labelling.weights import Weights
 from corrtom._readers.system_means import Layout, Means
 from corrtom._tables import views
+from corrtom._tables.labels import joint_codes
 from corrtom._tables.remarks import reading_notes
 from corrtom._tables.table import ErrorTable
 
@@ -36,21 +37,28 @@ class Accounts(NamedTuple):
         by_system = [Weights.of_strata(layout.system, is_labelled)]
         if not table.n_targets:
             return cls(by_system, tuple(reading_notes(table)))
-        found = labelling(table)
-        is_guessed = found and not found.is_random and views.label_design(table) is None
-        if not table.n_unlabelled:
-            estimator = Estimator.of(table)
-        elif found and is_guessed and _systems_explain(found.stratum, layout, is_labelled):
-            return cls(by_system, (_WITHIN_SYSTEMS, *reading_notes(table)))
-        else:
-            estimator = Estimator(table, found)
-        weights = [x for account in estimator.accounts for x in _with_extremes(account, tail)]
+        estimator = (
+            Estimator(table, labelling(table)) if table.n_unlabelled else Estimator.of(table)
+        )
+        found, design = estimator.labelling, views.label_design(table)
+        first, *others = estimator.accounts
+        if table.n_unlabelled and found and not found.is_random:
+            if design is None and _systems_explain(found.stratum, layout, is_labelled):
+                return cls(by_system, (_WITHIN_SYSTEMS, *reading_notes(table)))
+            if design is None or (design.chance is None and design.basis != "truth"):
+                first = _within_systems(first, found.stratum, layout)
+        weights = [x for account in (first, *others) for x in _with_extremes(account, tail)]
         return cls(weights, estimator_notes(estimator))
 
     def means(self, layout: Layout, predicted: FloatArray, truth: FloatArray) -> list[Means]:
-        """For the first targets, as many as are predicted."""
-        count = len(predicted)
-        return [Means.of(layout, predicted, truth, x.if_labelled[:count]) for x in self.weights]
+        return [Means.of(layout, predicted, truth, x.if_labelled) for x in self.weights]
+
+
+def _within_systems(account: Weights, stratum: IntArray, layout: Layout) -> Weights:
+    """A system with labels in each of its strata has its own weights, as its rates may differ."""
+    own = Weights.of_strata(joint_codes([layout.system, stratum]), account.is_labelled)
+    is_lacking = layout.total(own.is_unknown & ~account.is_unknown)[layout.system] > 0
+    return Weights(account.is_labelled, np.where(is_lacking, account.if_labelled, own.if_labelled))
 
 
 def _with_extremes(account: Weights, tail: float) -> list[Weights]:
