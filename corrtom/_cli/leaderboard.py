@@ -33,7 +33,8 @@ def add_to(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> Leaderboard:
     if arguments.html:
         check_page(arguments.html)
-    arguments.by = list(options.given(arguments, "system").values())  # so it is taken for no reader
+    if arguments.system not in (None, *(arguments.target or ())):
+        arguments.by = [arguments.system]  # so that a wide file's column is taken for no reader
     board = leaderboard(
         options.load_table(arguments.sources, arguments),
         higher_is_better=not arguments.lower_is_better,

@@ -71,6 +71,7 @@ class Leaderboard(Result):
     n_unlabelled: int
     n_clusters: int
     confidence_level: float
+    _is_raw_apart: bool
 
     def _tidy(self) -> pd.DataFrame:
         return self.systems
@@ -159,15 +160,22 @@ def leaderboard(
         and rank_high, where 1 is best; answered, the uncorrected figure; labels_low and labels_high,
         from its labels alone; and n_targets, its labels. A baseline adds difference, difference_low,
         difference_high and verdict: "better", "no worse", "worse" (by more than the margin) or
-        "undecided". `differences` has every pair, as system_a less system_b. `favoured` and
-        `marked_down` name the systems that the readers clearly misjudge.
+        "undecided"; `passed` says whether all are better or no worse. A system with no label has
+        only its `answered`. `first` is None unless first place is settled. `differences` has every pair,
+        as system_a less system_b. `favoured` and `marked_down` name the systems that the readers
+        clearly misjudge.
 
     Examples
     --------
     >>> import corrtom as ct
     >>> board = ct.leaderboard(ct.datasets.load_example("digits"), system="model")
-    >>> ct.tidy(board)[["system", "estimate", "rank_low", "rank_high"]].round(2)
-    ...
+    >>> ct.tidy(board)[["system", "estimate", "rank_low", "rank_high"]].round(2).head(3)
+           system  estimate  rank_low  rank_high
+    0  neighbours      0.98         1          1
+    1      forest      0.96         2          3
+    2      linear      0.96         2          3
+
+    First place is settled, and second is not.
     """
     tail = Resampling.checked(n_resamples, confidence_level, rng).tail
     if not isinstance(higher_is_better, bool | np.bool_):
@@ -207,6 +215,7 @@ def leaderboard(
         n_clusters=standings.n_clusters,
         confidence_level=confidence_level,
         notes=standings.notes,
+        _is_raw_apart=standings.is_raw_apart,
     )
 
 
@@ -236,6 +245,10 @@ def printed_tables(board: Leaderboard) -> list[pd.DataFrame]:
 def rank_texts(rows: pd.DataFrame) -> list[str]:
     ranks = zip(rows.rank_low, rows.rank_high, strict=True)
     return [f"{best} to {worst}" if best < worst else f"{best}" for best, worst in ranks]
+
+
+def is_raw_apart(board: Leaderboard) -> bool:
+    return board._is_raw_apart
 
 
 def assumptions(board: Leaderboard) -> tuple[str, ...]:

@@ -64,6 +64,8 @@ class Standings:
     notes: tuple[str, ...]
     # By system: 1 where the readers clearly overrate it, and -1 where they underrate it.
     bias: IntArray
+    # Whether some raw figure lies off the truths' scale.
+    is_raw_apart: bool = False
 
 
 def crossed(first: sparse.csr_array, second: sparse.csr_array) -> FloatArray:

@@ -31,7 +31,7 @@ _INDEPENDENT = Assumption(
 def system_standings(table: ErrorTable, column: Hashable, label: Any, tail: float) -> Standings:
     scores, systems, votes = Scores.of(table, label), _systems(table, column), table_votes(table)
     layout = Layout(systems.codes, votes.cluster.codes, len(systems))
-    accounts, raw = Accounts.of(table, layout, tail), scores.raw(votes)
+    accounts, raw = Accounts.of(table, column, layout, tail), scores.raw(votes)
     predicted = np.zeros(votes.n_targets)
     corrected = alone = accounts.means(layout, predicted, scores.truth)
     if table.n_targets and table.n_unlabelled:
@@ -48,7 +48,7 @@ def system_standings(table: ErrorTable, column: Hashable, label: Any, tail: floa
     lows = gap_lows(corrected, tail, joint_tail(tail, len(systems)))
     if scores.term == MEAN:  # the range is only what was seen, so it bounds no gap
         lows[lows <= -1] = -np.inf
-    estimate = rows.estimate.to_numpy()
+    estimate, highest = rows.estimate.to_numpy(), scores.lowest + scores.width
     return Standings(
         rows=rows,
         gaps=Gaps(np.subtract.outer(estimate, estimate), *scores.width * lows),
@@ -64,6 +64,7 @@ def system_standings(table: ErrorTable, column: Hashable, label: Any, tail: floa
             *accounts.notes,
         ),
         bias=system_bias(layout, raw, scores.truth, accounts, tail),
+        is_raw_apart=not rows.answered.dropna().between(scores.lowest, highest).all(),
     )
 
 
@@ -107,7 +108,7 @@ def _layout_notes(table: ErrorTable, layout: Layout) -> Iterator[str]:
     if n_unanswered := views.n_unanswered_targets(table):
         message = (
             "The figures leave out the targets that no reader judged, which may be a system's "
-            "worst. To keep them, pass missing='wrong' when making the table."
+            "worst. To keep them, fill in an answer such as the lowest score: labels correct it."
         )
         yield gap_note(message, len(layout.system) / (len(layout.system) + n_unanswered))
     present = layout.by_cluster(np.ones(len(layout.system))) > 0
