@@ -2,23 +2,24 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from corrtom._core.conclusions import TableNote
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.progress import progress
-from corrtom._display import causes, decision, groups, overview, panels, teamwork
+from corrtom._display import causes, decision, groups, overview, panels, scores, teamwork
 from corrtom._display.hard_targets import hard_targets_section
 from corrtom._display.no_truth import agreement_sections
 from corrtom._display.sections import Options, Section
 from corrtom._labelling.model import labelling
+from corrtom._readers.accuracy import Accuracy, accuracy
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 
 _SELECTED = "Labels must be placed at random for that, and these are not."
-_ORDER = """faults agreement unknown frontier vote panel team_size knee readers redundancy curve
-    samples models causes excess mtp2 hard_targets labels groups data"""
+_ORDER = """faults agreement unknown frontier vote panel team_size knee readers scores worth mean
+    redundancy curve samples models causes excess mtp2 hard_targets labels groups data"""
 _ON_LABELLED_TARGETS = ("samples", "causes", "excess", "mtp2")
 _CHOICES = ("frontier", "vote", "panel")
 # A section's key, its title if it is left out, and how to make it.
@@ -53,21 +54,50 @@ class Contents:
 
     @property
     def _has_teams(self) -> bool:
-        return bool(views.counts(self.table).total.max() >= self.n)
+        has_errors = views.scale(self.table).has_errors
+        return has_errors and bool(views.counts(self.table).total.max() >= self.n)
+
+    @cached_property
+    def _accuracy(self) -> Accuracy:
+        return accuracy(self.table, **self.options)
 
     def _steps(self) -> Iterator[_Step]:
-        table, n, options = self.table, self.n, self.options
+        table, options, scale = self.table, self.options, views.scale(self.table)
         if self.by is not None:
-            yield "groups", "Groups", partial(groups.groups_section, table, self.by, n, options)
+            yield "groups", "Groups", partial(self._groups, self.by)
         if self.prices is not None:
             priced = partial(decision.frontier_section, table, self.prices, options)
             yield "frontier", "Error against price", priced
-        yield "readers", "Readers", partial(overview.readers_section, table, options)
+        has_choice = views.has_labels(table) and (self._has_teams or self.costs is not None)
+        if scale.is_numeric or has_choice:
+            yield (
+                "vote",
+                "A fitted vote",
+                partial(decision.vote_section, table, options, self.costs),
+            )
+        if scale.is_numeric:
+            yield from self._score_steps()
+        if scale.has_errors:
+            yield from self._error_steps()
+
+    def _groups(self, by: list[Any]) -> Section:
+        if views.scale(self.table).has_errors:
+            return groups.groups_section(self.table, by, self.n, self.options)
+        return scores.groups_section(self.table, by, self.options)
+
+    def _score_steps(self) -> Iterator[_Step]:
+        table, options, scale = self.table, self.options, views.scale(self.table)
+        yield "scores", scores.SCORES, lambda: scores.scores_section(self._accuracy)
+        if not scale.has_errors and table.n_readers > 1:
+            yield "worth", scores.WORTH, partial(scores.worth_section, table, options)
+        if not (scale.has_labels and scale.truth_is_verdict):
+            yield "mean", scores.MEAN, partial(scores.mean_section, table, options)
+
+    def _error_steps(self) -> Iterator[_Step]:
+        table, n, options = self.table, self.n, self.options
+        yield "readers", "Readers", lambda: overview.readers_section(table, self._accuracy)
         yield "labels", "Errors by true label", partial(groups.labels_section, table, options)
         yield "redundancy", "Teams", partial(teamwork.redundancy_section, table, n, options)
-        if views.has_labels(table) and (self._has_teams or self.costs is not None):
-            vote = partial(decision.vote_section, table, options, self.costs)
-            yield "vote", "A fitted vote", vote
         if self._has_teams:
             yield from self._team_steps()
         elif views.has_labels(table):

@@ -1,15 +1,17 @@
 """The report's sections that weigh one way of using the readers against another."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from corrtom._core.conclusions import Conclusion
+from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.results import meaning, printed_table
 from corrtom._core.wording import counted, interval, number, percent
 from corrtom._display.sections import MOST_ROWS, Block, Options, Picture, Section, notes_of
 from corrtom._panels.belief_knee import belief_knee
 from corrtom._panels.fit_vote import fit_vote
-from corrtom._panels.fitted_vote import recall_table
+from corrtom._panels.fitted_vote import FittedVote, recall_table
 from corrtom._panels.frontier import frontier
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -32,16 +34,40 @@ def frontier_section(table: ErrorTable, prices: Mapping[Any, float], options: Op
 
 
 def vote_section(table: ErrorTable, options: Options, costs: Any = None) -> Section:
-    vote = fit_vote(table, costs=costs, **options)
-    text = (
-        "The plain vote takes the commonest answer. The fitted vote weighs each reader by what it "
-        "adds to the others. The command corrtom vote writes its decisions."
-    )
-    blocks: list[Block] = [text, printed_table(vote)]
+    try:
+        vote = fit_vote(table, costs=costs, **options)
+    except UnsupportedTable as error:
+        if costs is None and views.has_labels(table) and len(views.labels(table, "").truth) > 1:
+            raise
+        # No other section can advise: they know nothing of scores, of costs or of a constant.
+        return Section("vote", "A fitted vote", [], {"unsupported": str(error)}, str(error))
+    is_score = not math.isnan(vote.margin)
+    blocks: list[Block] = [_about_the_vote(table, vote), printed_table(vote)]
     if 0 < len(vote.labels) <= MOST_ROWS:
         blocks.append(recall_table(vote))
-    data = {"fit_vote": vote}
-    return Section("vote", "A vote of everyone", blocks, data, meaning(vote), None, vote.notes)
+    if is_score:
+        blocks.append(
+            f"For {100 * vote.confidence_level:g}% of targets, expect the truth within about "
+            f"{number(vote.margin)} of the fitted score."
+        )
+    title = "One score from everyone's" if is_score else "A vote of everyone"
+    return Section("vote", title, blocks, {"fit_vote": vote}, meaning(vote), None, vote.notes)
+
+
+def _about_the_vote(table: ErrorTable, vote: FittedVote) -> str:
+    text = (
+        "The plain vote takes the commonest answer. The fitted vote weighs each reader by what it "
+        "adds to the others."
+    )
+    if not math.isnan(vote.margin):
+        text = (
+            "The fitted score puts each reader on the truth's scale, and weighs it by what it adds "
+            "to the others. Errors are root mean squares."
+        )
+    elif views.scale(table).is_numeric:
+        text = "The fitted vote weighs the scores themselves, and its rivals cut them at one point."
+    costs = " The other sections count every mistake alike." if vote.has_costs else ""
+    return f"{text} The command corrtom vote writes its decisions.{costs}"
 
 
 def team_size_section(table: ErrorTable, options: Options) -> Section:

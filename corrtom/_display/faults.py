@@ -6,6 +6,7 @@ from corrtom._core.conclusions import Conclusion
 from corrtom._core.wording import counted, label_text, listing, percent, quoted
 from corrtom._dependence import faults
 from corrtom._dependence.twins import twin_groups
+from corrtom._readers.score_errors import reversed_readers
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 
@@ -13,10 +14,23 @@ _COPIED = "The outcome may describe the target and not the answer, or be copied 
 
 
 def likely_faults(table: ErrorTable) -> list[str]:
-    found = [*_unanimity(table)]
+    scale = views.scale(table)
+    found = [*_reversed_readers(table)] if scale.is_numeric else []
+    if not scale.has_errors:
+        return found
+    found += _unanimity(table)
     if views.has_named_readers(table):
         found += [*_odd_readers(table), *_twin_readers(table)]
     return found
+
+
+def _reversed_readers(table: ErrorTable) -> Iterator[str]:
+    if len(readers := reversed_readers(table)):
+        yield Conclusion(
+            "report.reversed",
+            f"Scores that fall as the truth rises: {listing(readers)}. Is that scale the other way "
+            "round? A fitted vote allows for it, but a plain mean or a cutoff does not.",
+        )
 
 
 def _unanimity(table: ErrorTable) -> Iterator[str]:
@@ -36,6 +50,8 @@ def _unanimity(table: ErrorTable) -> Iterator[str]:
 
 def _odd_readers(table: ErrorTable) -> Iterator[str]:
     never_wrong, never_right, inverted = faults.odd_readers(table)
+    # A cutoff makes a lenient reader err where strict ones do not. Its scores show a real reversal.
+    inverted = inverted[:0] if views.scale(table).is_numeric else inverted
     for readers, text in (
         (never_wrong, "Never wrong, where the others often are: {}. Is that the answer key?"),
         (never_right, "Never right: {}. Are those answers written in other labels than the truth?"),

@@ -1,10 +1,12 @@
 """The report on a table that has answers and no truth."""
 
+import math
+
 from corrtom._core.results import meaning, printed_table
-from corrtom._core.wording import counted, percent
+from corrtom._core.wording import counted, number, percent
 from corrtom._display.pictures.marks import MOST_NAMES
 from corrtom._display.sections import Block, Options, Picture, Section, notes_of
-from corrtom._readers.agreement import agreement, caution, leaning_text
+from corrtom._readers.agreement import Agreement, agreement, caution, leaning_text
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.label_plan import labels_for_n_eff
@@ -19,13 +21,13 @@ _UNKNOWN = (
 
 def agreement_sections(table: ErrorTable, n: int, options: Options) -> list[Section]:
     found = agreement(table, n=n, **options)
-    n_labels = labels_for_n_eff(table, n=found.n, precision=_PRECISION)
+    has_labels = views.has_labels(table) and not math.isnan(found.error_floor)
+    n_labels = labels_for_n_eff(table, n=found.n, precision=_PRECISION) if has_labels else None
     sentences = [meaning(found), leaning_text(found), caution(found)]
     blocks: list[Block] = [printed_table(found), *filter(None, sentences), *notes_of(found)]
     finding = (
         "Label some targets before relying on these readers. With no truth, all that is known is "
-        f"that two answers differ {percent(found.disagreement)} of the time, and at least "
-        f"{percent(found.error_floor)} of answers are wrong."
+        f"that {_known(found, has_labels)}."
     )
     picture = None
     if 1 < found.n_readers <= MOST_NAMES and len(found.leanings):
@@ -37,6 +39,16 @@ def agreement_sections(table: ErrorTable, n: int, options: Options) -> list[Sect
         Section("agreement", "What the answers show", blocks, data, finding, picture, advice),
         Section("unknown", "What they cannot show", [_UNKNOWN]),
     ]
+
+
+def _known(found: Agreement, has_labels: bool) -> str:
+    if found.scale != "nominal" and not has_labels:
+        return (
+            f"two scores for a target differ by {number(found.distance)}, and that they err by at "
+            f"least {number(found.rmse_floor)}, as root mean squares"
+        )
+    floor = f", and at least {percent(found.error_floor)} of answers are wrong" * has_labels
+    return f"two answers differ {percent(found.disagreement)} of the time{floor}"
 
 
 def _advice(table: ErrorTable, n_labels: int, n: int) -> str:

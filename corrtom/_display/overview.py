@@ -7,8 +7,9 @@ import pandas as pd
 from corrtom._core.results import meaning
 from corrtom._core.wording import counted, listing, percent, quoted, span
 from corrtom._display.faults import likely_faults
-from corrtom._display.sections import MOST_ROWS, Block, Options, Picture, Section, shortened
-from corrtom._readers.accuracy import Accuracy, accuracy
+from corrtom._display.scores import about_the_scale
+from corrtom._display.sections import MOST_ROWS, Block, Picture, Section, shortened
+from corrtom._readers.accuracy import Accuracy
 from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables import views
 from corrtom._tables.build import NO_ANSWER
@@ -29,7 +30,10 @@ def data_section(table: ErrorTable) -> Section:
         "n_unlabelled": table.n_unlabelled,
         "remarks": table.remarks,
         "columns": views.headers(table),
-        "labels": all_labels(table, "truth", "answer")[:_MOST_LABELS].tolist(),
+        "labels": _labels(table)[:_MOST_LABELS].tolist(),
+        "scale": views.scale(table).level,
+        "cutoff": views.scale(table).cutoff,
+        "tolerance": views.scale(table).tolerance,
     }
     return Section("data", "Data", [" ".join(_about_the_data(table))], data)
 
@@ -43,8 +47,7 @@ def faults_section(table: ErrorTable) -> Section:
     return Section("faults", "Likely faults in the data", warnings, {"warnings": faults}, finding)
 
 
-def readers_section(table: ErrorTable, options: Options) -> Section:
-    found = accuracy(table, **options)
+def readers_section(table: ErrorTable, found: Accuracy) -> Section:
     data = {"readers": _released_columns(table, found), "accuracy": found}
     limits = span(found.conf_low, found.conf_high, percent)
     overall = f"A random answer to a random target is right {percent(found.estimate)} of the time"
@@ -73,12 +76,18 @@ def readers_section(table: ErrorTable, options: Options) -> Section:
     return Section("readers", f"{found.by.capitalize()}s", blocks, data, picture=picture)
 
 
+def _labels(table: ErrorTable) -> pd.Index:
+    return all_labels(table, "truth", "answer") if views.has_labels(table) else pd.Index([])
+
+
 def _about_the_data(table: ErrorTable) -> Iterator[str]:
     yield f"{views.summary(table)}."
     if headers := views.headers(table):
         read = ", ".join(f"{role}={quoted(header)}" for role, header in headers.items())
         yield f"Columns read: {read}."
-    if len(labels := all_labels(table, "truth", "answer")):
+    if views.scale(table).is_numeric:
+        yield from about_the_scale(table)
+    elif len(labels := _labels(table)):
         yield f"Labels: {listing(labels)}."
     yield from remark_sentences(table)
     n_cells = table.n_targets * table.n_readers

@@ -112,7 +112,8 @@ def report(
     """What to do with a table's readers, what that buys, and why.
 
     Unlabelled targets are used where there are any. A table with no truth gets an account of what
-    agreement can and cannot show. Caveats are printed in the report, not raised as warnings.
+    agreement can and cannot show, and one of scores shows each reader's against the truth. Caveats
+    are printed in the report, not raised as warnings.
 
     Parameters
     ----------
@@ -136,7 +137,7 @@ def report(
         Print it, or take `.to_html(path)` or `.to_json()`.
     """
     table = as_errors(errors)
-    if costs is not None:
+    if costs is not None and not views.scale(table).truth_is_verdict:
         views.check_has_answers(table, "costs")
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     seed = int(rng) if isinstance(rng, Integral) else int(settings.rng.integers(2**31))
@@ -175,7 +176,8 @@ def made_by_command(result: Report, command: str, sources: list[str] | None) -> 
 
 def _team_size(table: ErrorTable, n: int | None) -> int:
     if n is None:
-        return 2 if table.n_targets and views.counts(table).total.max() < 3 else 3
+        has_errors = table.n_targets and views.scale(table).has_errors
+        return 2 if has_errors and views.counts(table).total.max() < 3 else 3
     size = checks.whole_number("n", n, 2)
     if table.n_targets:
         Teams.checked(table, size, "all", "random")  # a size that was asked for must be possible
@@ -203,6 +205,9 @@ def _recipe(table: ErrorTable, asked: Mapping[str, Any]) -> str:
     text = f"report(errors, {written(asked)})"
     if columns := views.headers(table):
         text += f" on the columns {written(columns)}"
+    if (scale := views.scale(table)).is_numeric:
+        options = {"scale": scale.level, "cutoff": scale.cutoff, "tolerance": scale.tolerance}
+        text += f", read with {written(options)}"
     return label_text(f"{text}.")
 
 

@@ -1,10 +1,11 @@
 """The top of the report: what to do, and why."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.wording import paragraph
+from corrtom._core.wording import estimate_text, number, paragraph, percent
 from corrtom._display.sections import Section, heading
 from corrtom._panels.fitted_vote import beats_constant
 
@@ -12,7 +13,7 @@ from corrtom._panels.fitted_vote import beats_constant
 _DECIDING = ("agreement", "frontier", "vote", "panel", "team_size", "knee")
 _PANEL_FIRST = ("frontier", "panel")
 _CHOICES = {"frontier", "vote", "panel", "team_size"}
-_REASONS = ("redundancy", "models", "causes", "excess")
+_REASONS = ("worth", "redundancy", "models", "causes", "excess")
 _NOTHING = "No target has two answers, so no team can be scored."
 
 
@@ -33,10 +34,11 @@ class Summary(NamedTuple):
     def of(cls, sections: Sequence[Section]) -> "Summary":
         points = {s.key: Point(s.finding, s.caveats) for s in sections if s.finding}
         data = {key: value for section in sections for key, value in section.data.items()}
-        panel, vote = data.get("select_team"), data.get("fit_vote")
+        panel, vote, priced = (data.get(key) for key in ("select_team", "fit_vote", "frontier"))
         order, why = _PANEL_FIRST if _panel_is_enough(panel, vote) else _DECIDING, _REASONS
-        if _vote_comes_first(panel, vote):
+        if "vote" in points and _vote_comes_first(vote, priced):
             order, why = ("vote",), ("frontier", *_REASONS)
+            points |= {"frontier": Point(_by_price(priced), priced.notes)} if priced else {}
         decisions = [points[key] for key in order if key in points]
         reasons = [points[key] for key in why if key in points]
         if (
@@ -60,16 +62,31 @@ class Summary(NamedTuple):
         return blocks
 
 
-def _vote_comes_first(panel: Any, vote: Any) -> bool:
-    """Only its section knows of costs, and that nothing may do better than a constant."""
-    if vote is None or vote.has_costs:
-        return vote is not None
-    constant = vote.rivals.conf_low.iloc[-1]
-    return not (beats_constant(vote) or (panel is not None and panel.conf_high < constant))
+def _vote_comes_first(vote: Any, priced: Any) -> bool:
+    """Only its section knows of costs and true scores, and that a priced rule may do no better than a constant."""
+    if vote is None or vote.has_costs or not math.isnan(vote.margin):
+        return True
+    return priced is not None and not _beats_constant(priced, vote)
 
 
 def _panel_is_enough(panel: Any, vote: Any) -> bool:
-    """Whether a few readers clearly beat one, and a vote of everyone promises no more."""
+    """Whether a few readers clearly beat one and a constant, and everyone promises no more."""
     if panel is None or vote is None or panel.better != "team":
         return False
-    return bool(panel.estimate <= vote.estimate or not (vote.rivals.difference_high < 0).all())
+    is_no_worse = panel.estimate <= vote.estimate or not (vote.rivals.difference_high < 0).all()
+    return bool(is_no_worse) and _beats_constant(panel, vote)
+
+
+def _beats_constant(rule: Any, vote: Any) -> bool:
+    """Clearly in its own right, or by doing as well as a fitted vote that clearly does."""
+    is_clear = rule.conf_high < vote.rivals.conf_low.iloc[-1]
+    return bool(is_clear or (beats_constant(vote) and rule.estimate <= vote.estimate))
+
+
+def _by_price(priced: Any) -> str:
+    """The figures of a rule that is not advised."""
+    return (
+        f"By price, and with every mistake counted alike, the choice would be {priced.rule}. It "
+        f"costs {number(priced.price)} a target; expect it to be wrong on "
+        f"{estimate_text(priced, percent)}."
+    )

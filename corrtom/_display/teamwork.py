@@ -128,10 +128,11 @@ def _headline(worth: NEff) -> str:
 def _caveats(table: ErrorTable, worth: NEff) -> Iterator[str]:
     yield from worth.notes if not math.isnan(worth.estimate) else ()
     n_used = worth.n_targets + worth.n_unlabelled
+    lack = "no truth, or " if table.n_unlabelled and not worth.n_unlabelled else ""
     if worth.n_dropped > n_used / 10:
         yield (
-            f"That rests on {n_used:,} of {n_used + worth.n_dropped:,} targets: the rest have under "
-            f"{worth.n} answers."
+            f"That rests on {n_used:,} of {n_used + worth.n_dropped:,} targets: the rest have "
+            f"{lack}under {worth.n} answers."
         )
     if n_left_out := _readers_left_out(table, worth.n):
         yield f"It leaves out {counted(n_left_out, 'reader')} who answered none of those used."

@@ -1,15 +1,16 @@
-"""Whether a truth column merely repeats the readers' own majority."""
+"""Whether a truth column merely repeats the readers' own majority, or their mean."""
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.types import FloatArray
-from corrtom._core.wording import counted
+from corrtom._core.wording import counted, listing
 from corrtom._intervals.resampling import design_effect
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
-from corrtom._tables.votes import Votes
+from corrtom._tables.votes import Votes, table_votes
 from corrtom._votes.plurality import Scatter, wrong_answers
 from corrtom._votes.tally import OTHER, Tally
 
@@ -18,10 +19,15 @@ _LEVEL = 0.01
 _EXCEPTIONS = 0.1
 # Wrong answers are taken to fall on no more labels than this.
 _MOST_LABELS = 10
+# The mean of 400 independent readers would come this much nearer to the truth than one.
+_TOO_NEAR = 20
+_MOST_READERS, _SPARE_TARGETS = 50, 15
 
 
 def majority_truth_message(table: ErrorTable) -> Conclusion | None:
     """A warning, if a truth found apart from these readers would overrule them far more often."""
+    if table.n_targets and views.scale(table).is_numeric and (found := _mean_truth_message(table)):
+        return found
     if not table.n_targets or not views.has_labels(table):
         return None
     votes = Votes.of(views.of_targets(table, np.ones(table.n_targets, dtype=bool)))
@@ -44,6 +50,40 @@ def majority_truth_message(table: ErrorTable) -> Conclusion | None:
         "mistake that most of them share: error rates are then too low and n_eff too high. Label "
         "some targets without the readers' help.",
     )
+
+
+def _mean_truth_message(table: ErrorTable) -> Conclusion | None:
+    """If a line through the scores fits the truth far better than any panel could."""
+    names, scores, truth = _complete_scores(table)
+    if not len(names) or len(truth) < len(names) + _SPARE_TARGETS or not np.ptp(truth):
+        return None
+    x, y = scores - scores.mean(axis=0), (truth - truth.mean()) / truth.std()
+    x /= np.where(np.ptp(scores, axis=0) > 0, x.std(axis=0), np.inf)
+    slopes = np.linalg.lstsq(x, y, rcond=None)[0]
+    alone = np.sqrt(np.maximum(1 - (y @ x / len(y)) ** 2, 1e-12))
+    if views.scale(table).truth_is_verdict or _TOO_NEAR * np.std(y - x @ slopes) > np.median(alone):
+        return None
+    return Conclusion(
+        "truth.repeats_mean",
+        "The truth is almost exactly a weighted mean of the scores of "
+        f"{listing(names[np.abs(slopes) > np.abs(slopes).max() / _TOO_NEAR])}. If it was made from "
+        "them, they look far better than they are: leave them out of the readers.",
+    )
+
+
+def _complete_scores(table: ErrorTable) -> tuple[pd.Index, FloatArray, FloatArray]:
+    """The readers who scored nearly every labelled target, and the targets that they all did."""
+    votes = table_votes(table)
+    assert votes.score is not None and votes.true_score is not None
+    is_scored = votes.is_labelled[votes.target.codes] & ~np.isnan(votes.score)
+    is_busy = np.bincount(votes.source.codes, is_scored) >= 0.9 * table.n_targets
+    is_busy &= views.has_named_readers(table) and is_busy.sum() <= _MOST_READERS
+    rows = is_scored & is_busy[votes.source.codes]
+    scores = np.full((table.n_targets, is_busy.sum()), np.nan)
+    column = (np.cumsum(is_busy) - 1)[votes.source.codes[rows]]
+    scores[votes.target.codes[rows], column] = votes.score[rows]
+    complete = np.flatnonzero(~np.isnan(scores).any(axis=1))
+    return votes.source.labels[is_busy], scores[complete], votes.true_score[complete]
 
 
 def _chance_overruled(votes: Votes, tally: Tally) -> FloatArray:

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import listing
 from corrtom._intervals.limits import student_quantile, widened
 from corrtom._intervals.resampling import FEW_CLUSTERS
 from corrtom._intervals.shares import Moments, Rows
+from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.shares import Terms, share_limits
 from corrtom._readers.scored import Scored, midranks, truth_ends, unseen_misses
+from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import table_votes
 
 MEASURES = ("bias", "rmse", "correlation")
@@ -32,7 +35,7 @@ def overall_errors(scored: Scored, tail: float) -> pd.DataFrame:
     return _measures(scored.pooled(), _ranks(scored, scored.score), tail)
 
 
-def mean_limits(scored: Scored, values: FloatArray, ends: Any, tail: float) -> FloatArray:
+def _mean_limits(scored: Scored, values: FloatArray, ends: Any, tail: float) -> FloatArray:
     """Rows for each source's mean and its limits, where a value not yet seen may lie at its `ends`."""
     source, (lowest, highest) = scored.source.codes, ends
     width = highest - lowest
@@ -83,13 +86,23 @@ def range_notes(scored: Scored) -> Iterator[str]:
         )
 
 
+def reversed_readers(table: ErrorTable) -> pd.Index:
+    """Those whose scores clearly fall as the truth rises, by Bonferroni's correction."""
+    try:
+        scored = Scored.of(Estimator.of(table))
+    except UnsupportedTable:
+        return pd.Index([])
+    high = _correlations(scored, _ranks(scored, scored.score), 0.01 / len(scored.source))[2]
+    return scored.source.labels[high < 0]
+
+
 def _measures(scored: Scored, ranks: FloatArray, tail: float) -> pd.DataFrame:
     distances = np.full((6, len(scored.source)), np.nan)
     if scored.has_distances:
         residual = scored.score - scored.truth
         ends = _residual_ends(scored, residual)
-        squares = mean_limits(scored, residual**2, [0 * ends[0], np.max(ends**2, axis=0)], tail)
-        distances = np.vstack([mean_limits(scored, residual, ends, tail), np.sqrt(squares)])
+        squares = _mean_limits(scored, residual**2, [0 * ends[0], np.max(ends**2, axis=0)], tail)
+        distances = np.vstack([_mean_limits(scored, residual, ends, tail), np.sqrt(squares)])
     rows = np.vstack([distances, _correlations(scored, ranks, tail)])
     return pd.DataFrame(rows.T, columns=COLUMNS)
 

@@ -23,6 +23,7 @@ from corrtom._intervals.resampling import Resampling, design_effect, intervals, 
 from corrtom._intervals.sums import Sums, Unseen
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes, table_notes
+from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._readers.score_errors import range_notes
 from corrtom._readers.scored import Scored, scale_notes
 from corrtom._tables import views
@@ -166,6 +167,8 @@ def _of_scores(table: ErrorTable, settings: Resampling) -> KishNEff:
     limits, n_pairs, n_targets = shared_residuals(scored, settings)
     m, (phi, one, panel, floor) = len(scored.source), limits.estimate.tolist()
     notes = [*limits.notes, *range_notes(scored), *scale_notes(table)]
+    if message := majority_truth_message(table):
+        notes.append(unreliable(message))
     if math.isnan(phi):
         notes.append(
             undefined("Every score is the truth but for an offset, so no residual is left.")

@@ -11,6 +11,8 @@ BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
 COLOURS = (BLUE, VERMILION, GREEN, "#E69F00", "#CC79A7", "#56B4E9")
 MARKERS = "os^DvP"
 MOST_NAMES = 40
+# The id of axes that have no room for their legend.
+CROWDED = "crowded"
 _LONGEST_NAME = 28
 
 
@@ -59,18 +61,19 @@ def bars(ax: Any, names: pd.Series, rows: pd.DataFrame) -> None:
 
 
 def name_ticks(axis: Any, labels: Any) -> None:
-    names, half = list(map(label_text, labels)), _LONGEST_NAME // 2
+    names = list(map(short_name, labels))
     if len(names) > MOST_NAMES:
         axis.set_ticks([])
         axis.set_label_text(f"{len(names):,} readers")
         return
-    short = [
-        name
-        if len(name) <= _LONGEST_NAME
-        else f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}"
-        for name in names
-    ]
-    axis.set_ticks(range(len(short)), short, parse_math=False, usetex=False, fontsize="small")
+    axis.set_ticks(range(len(names)), names, parse_math=False, usetex=False, fontsize="small")
+
+
+def short_name(label: Any) -> str:
+    name, half = label_text(label), _LONGEST_NAME // 2
+    if len(name) <= _LONGEST_NAME:
+        return name
+    return f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}"
 
 
 def in_percent(axis: Any) -> None:
@@ -87,5 +90,6 @@ def finish(ax: Any) -> None:
     # Not ax.legend()'s own search, which skips labels that begin with an underscore.
     if named := [drawn for drawn in ax.lines if drawn.get_gid()]:
         labels = [drawn.get_label() for drawn in named]
-        for text in ax.legend(named, labels, frameon=False, fontsize="small").get_texts():
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if ax.get_gid() == CROWDED else {}
+        for text in ax.legend(named, labels, frameon=False, fontsize="small", **place).get_texts():
             text.set_parse_math(False)

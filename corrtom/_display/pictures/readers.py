@@ -5,15 +5,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from corrtom._core.results import tidy
 from corrtom._core.wording import shortened_text
 from corrtom._display.pictures.marks import (
     COLOURS,
+    CROWDED,
+    GREY,
+    MARKERS,
+    MOST_NAMES,
     VERMILION,
     bars,
     dots,
+    finish,
     in_percent,
     line,
     name_ticks,
+    short_name,
     title,
 )
 from corrtom._display.sections import MOST_ROWS
@@ -24,11 +31,40 @@ from corrtom._readers.prevalence import Prevalence
 
 
 def accuracies(result: Accuracy, ax: Any, label: str | None) -> None:
+    if result.term != "accuracy":
+        return scores_against_truth(result, ax, label)
     rows = result.readers.head(MOST_ROWS)
     dots(ax, rows.reader, rows)
     ax.set_xlabel(f"Accuracy{_best_of(result.n_readers)}")
     in_percent(ax.xaxis)
     title(ax, label)
+
+
+def scores_against_truth(result: Accuracy, ax: Any, label: str | None = None) -> None:
+    """The best readers in colour, each a little to one side of the last; the next in grey."""
+    rows, levels = result.by_truth, result.by_truth.truth
+    step = 0.012 * np.ptp(levels)
+    names = result.readers.reader[result.readers.n_targets > 0].head(MOST_NAMES).tolist()
+    place = pd.Index(names, tupleize_cols=False).get_indexer(rows.reader)
+    for turn, name in enumerate(names):
+        own = rows[place == turn]
+        if turn >= len(COLOURS):
+            line(ax, own.truth, own.score, "others", color="#CCCCCC", linewidth=0.8, zorder=1)
+            continue
+        x, colour = (
+            own.truth + step * (turn - (min(len(names), len(COLOURS)) - 1) / 2),
+            COLOURS[turn],
+        )
+        ax.vlines(x, own.score - own.spread, own.score + own.spread, color=colour, alpha=0.4)
+        line(ax, x, own.score, short_name(name), color=colour, marker=MARKERS[turn], markersize=4)
+    if result.readers.rmse.notna().any():
+        ends = [levels.min(), levels.max()]
+        line(ax, ends, ends, "the truth", color=GREY, linestyle="--", linewidth=1)
+    if levels.round(9).nunique() == 2:
+        ax.set_xticks(levels.round(9).unique())
+    ax.set(xlabel="Truth", ylabel="Mean score, with one standard deviation", gid=CROWDED)
+    title(ax, label)
+    finish(ax)
 
 
 def weights(result: FittedVote, ax: Any, label: str | None) -> None:
@@ -39,12 +75,14 @@ def weights(result: FittedVote, ax: Any, label: str | None) -> None:
 
 
 def true_shares(result: Prevalence, ax: Any, label: str | None) -> None:
-    rows = result.shares.head(MOST_ROWS)
+    rows = tidy(result).head(MOST_ROWS)
     dots(ax, rows.label, rows)
     style = {"color": VERMILION, "marker": "x", "linestyle": ""}
-    line(ax, rows.answered, np.arange(len(rows)), "share of answers", **style)
-    ax.set_xlabel("True share of targets")
-    in_percent(ax.xaxis)
+    raw = "share of answers" if result.n_labels else "mean score"
+    line(ax, rows.answered, np.arange(len(rows)), raw, **style)
+    ax.set_xlabel("True share of targets" if result.n_labels else "Truth")
+    if result.n_labels:
+        in_percent(ax.xaxis)
     title(ax, label)
 
 
