@@ -1,6 +1,7 @@
 """`corrtom thm2`."""
 
 import argparse
+from dataclasses import replace
 from typing import Any
 
 from corrtom._cli import options
@@ -32,7 +33,8 @@ def run(arguments: argparse.Namespace) -> Result:
     if arguments.n_tasks is not None:
         raise InputError("--n-tasks is for the sweep, which takes no file.")
     benefit = _benefit(*read_benefit(arguments.file))
-    return thm2_check(benefit, **options.given(arguments, "order", "tolerance"))
+    result = thm2_check(benefit, **options.given(arguments, "order", "tolerance"))
+    return replace(result, notes=tuple(map(options.with_flags, result.notes)))
 
 
 def _benefit(layout: str, content: Any) -> Any:

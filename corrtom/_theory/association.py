@@ -19,9 +19,10 @@ from corrtom._theory.patterns import (
     n_beliefs_of,
     subset_sums,
 )
-from corrtom._theory.sparse_laws import SparseLaw
+from corrtom._theory.sparse_laws import SparseLaw, are_disjoint
 
 MAX_ENUMERATED = 5
+_MAX_EXPANDED = 12
 _MAX_SPARSE_SUPPORT = 1 << 14
 _LOG_ROUNDING = 1e-9
 _ROUNDING = 1e-12
@@ -48,7 +49,7 @@ def is_mtp2(law: Any) -> bool:
     (True, False)
     """
     checked = checked_law(law)
-    blocks = checked.blocks if _are_disjoint(checked) else [Part((), np.asarray(checked))]
+    blocks = checked.blocks if are_disjoint(checked) else [Part((), np.asarray(checked))]
     answer = all_hold([_counts_are_mtp2(x) if x.is_counted else _mtp2(x.values) for x in blocks])
     if answer is None:
         raise InputError(
@@ -91,18 +92,13 @@ def is_associated(law: Any) -> bool:
 def associated(law: SparseLaw) -> bool | None:
     """None where it cannot be decided. Independent blocks are associated if each of them is."""
     answers = [_counts_associated(x) if x.is_counted else _associated(x.values) for x in law.blocks]
-    if _are_disjoint(law) or False in answers:
+    if are_disjoint(law) or False in answers:
         return all_hold(answers)
     return _associated(np.asarray(law)) if law.n_beliefs <= MAX_BELIEFS else None
 
 
 def all_hold(answers: list[bool | None]) -> bool | None:
     return False if False in answers else None if None in answers else True
-
-
-def _are_disjoint(law: SparseLaw) -> bool:
-    beliefs = [p for block in law.blocks for p in block.beliefs]
-    return len(set(beliefs)) == len(beliefs)
 
 
 def _associated(law: FloatArray) -> bool | None:
@@ -149,7 +145,7 @@ def _rises_with_the_others(law: FloatArray, belief: int) -> bool:
 
 def _counts_associated(block: Part) -> bool | None:
     ways = special.comb(block.size, block.loads)
-    if block.size <= MAX_ENUMERATED:
+    if block.size <= _MAX_EXPANDED:
         return _associated(block._replace(values=block.values / ways).by_pattern(block.beliefs))
     one, two = (block.values @ special.comb(block.loads, k) / ways[k] for k in (1, 2))
     if two < one**2 * (1 - _LOG_ROUNDING):

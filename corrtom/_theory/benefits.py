@@ -182,7 +182,7 @@ def mobius(benefit: Any, *, inverse: bool = False) -> FloatArray | dict[tuple[in
     sizes = range(1, max(degrees, default=0) + 1)
     if sum(_n_terms(*pair) for pair in zip(benefit.units, degrees, strict=True)) > _MOST_TERMS:
         raise InputError(f"These units have over {_MOST_TERMS:,} terms, which is too many to list.")
-    terms = itertools.chain.from_iterable(sorted(terms_of(benefit, k, degrees)) for k in sizes)
+    terms = itertools.chain.from_iterable(sorted(terms_of(benefit, k)) for k in sizes)
     return {(): float(benefit(np.zeros(benefit.n_beliefs))), **dict(terms)}
 
 

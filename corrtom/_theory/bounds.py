@@ -35,6 +35,7 @@ from corrtom._theory.sparse_benefits import (
     decomposed,
     expected,
     negligible,
+    value_bounds,
 )
 from corrtom._theory.sparse_laws import SparseLaw, sparse_law
 
@@ -211,9 +212,9 @@ def _beyond_error(found: Reached, sense: int) -> float:
 
 def _of_table(given: Any, episodes: Episodes, order: int, settings: Resampling) -> dict[str, Any]:
     benefit = checked_benefit(given)
-    estimate = math.fsum(episodes.benefits(benefit)) / len(episodes.wrong)
-    low, high = episodes.interval(benefit, settings)
-    low, high = min(low, estimate), max(high, estimate)
+    estimate, low, high = episodes.interval(
+        episodes.benefits(benefit), value_bounds(benefit), settings
+    )
     is_counted, varies = isinstance(given, CountBenefit), degree_within(benefit).degree > order
     is_whole = is_counted or (given is not benefit and fits(benefit.n_beliefs, order * varies))
     base, sides = (0.0, [list(benefit.units)] * 2) if is_whole else _relaxed(benefit)

@@ -13,7 +13,7 @@ from corrtom._theory.sparse_benefits import units_with
 Beliefs = tuple[int, ...]
 # The most beliefs in a clique that is tied to others, and the most patterns in a whole tree.
 WIDEST_CLIQUE = 8
-_TREE_PATTERNS = 1 << 16
+_TREE_PATTERNS = 1 << 14
 
 
 def merged(

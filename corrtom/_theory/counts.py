@@ -1,5 +1,6 @@
 """Benefits and laws that depend only on how many beliefs are wrong."""
 
+import functools
 from fractions import Fraction
 from typing import Any
 
@@ -130,6 +131,7 @@ def binomial(n_beliefs: int, error_rate: Any) -> FloatArray:
     return np.exp(ways + special.xlogy(wrong, rate) + special.xlog1py(n_beliefs - wrong, -rate))
 
 
+@functools.lru_cache(maxsize=32)
 def polynomial_basis(n_beliefs: int, degree: int) -> FloatArray:
     """Orthonormal polynomials on 0..P as rows; plain powers would be hopelessly conditioned."""
     points = np.linspace(-1, 1, n_beliefs + 1)

@@ -4,9 +4,10 @@ Every limit allows for one more cluster, of the worst kind, than was seen. For a
 is the Clopper-Pearson limit, so a costly pattern that the sample happens to lack still counts.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,9 +26,15 @@ from corrtom._theory.benefits import checked_benefit
 from corrtom._theory.counts import CountBenefit
 from corrtom._theory.parts import Part
 from corrtom._theory.programme import Programme
-from corrtom._theory.sparse_benefits import SparseBenefit, value_bounds
+from corrtom._theory.sparse_benefits import SparseBenefit
 
 _BATCH_CELLS = 4_000_000
+
+
+class Span(NamedTuple):
+    estimate: float
+    conf_low: float
+    conf_high: float
 
 
 def is_table(law: Any, readers: Any) -> bool:
@@ -103,14 +110,16 @@ class Episodes:
         """That of the cluster in which the average target finds itself."""
         return float(self.sizes @ self.sizes / self.sizes.sum())
 
-    def interval(self, benefit: SparseBenefit, settings: Resampling) -> tuple[float, float]:
-        extremes = (Unseen(self.unseen_size, 1.0, value=x) for x in value_bounds(benefit))
-        columns = {"value": self.benefits(benefit)}
+    def interval(self, values: FloatArray, bounds: Any, settings: Resampling) -> Span:
+        """For the mean of a value that each episode has, and that cannot pass the bounds."""
+        extremes = (Unseen(self.unseen_size, 1.0, value=x) for x in bounds)
+        columns = {"value": values}
         sums = Sums.by_cluster(self.cluster, columns, lambda t: [t.value / t.n], *extremes)
         _, with_worst, with_best = dirichlet_replicates(sums, settings)
         low = quantiles(with_worst, settings.tail, 1)[0, 0]
         high = quantiles(with_best, 0, 1 - settings.tail)[1, 0]
-        return float(low), float(high)
+        mean = math.fsum(values) / len(values)
+        return Span(mean, min(float(low), mean), max(float(high), mean))
 
     def limits(self, programme: Programme, tail: float) -> tuple[Any, FloatArray, FloatArray]:
         """Functions whose means the rates up to the order fix, and limits that hold together."""

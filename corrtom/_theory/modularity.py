@@ -16,7 +16,7 @@ from corrtom._core.wording import counted, paragraph
 from corrtom._theory.benefits import checked_benefit
 from corrtom._theory.parts import Part
 from corrtom._theory.patterns import members, mixed_differences, n_beliefs_of
-from corrtom._theory.rounding import checked_tolerance, rounding_note, visible_rounding
+from corrtom._theory.rounding import checked_tolerance, rounding_note, suspected_rounding
 from corrtom._theory.sparse_benefits import SparseBenefit, array_of, negligible, units_with
 
 _MOST_CASES = 1 << 16
@@ -133,7 +133,7 @@ def modularity(benefit: Any, *, tolerance: float | None = None) -> Modularity:
             "The interactions that were ignored as within the tolerance could move the benefit of "
             f"associated errors against Theorem 1 by at most {hidden:.2g}."
         )
-    if tolerance is None and (rounding := visible_rounding(checked)):
+    if tolerance is None and (rounding := suspected_rounding(checked).tolerance):
         over, under = _strongest(extremes, limit + 4 * rounding)
         if (if_rounded := _KINDS[under is None, over is None]) != kind:
             notes.append(rounding_note(rounding, f"it is then {if_rounded}"))

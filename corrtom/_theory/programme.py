@@ -29,7 +29,7 @@ LEAST, GREATEST = 1, -1
 _WIDEST_GAP = 1e-6
 _WORTH_COMPILING = 9
 _QUICK_ENTRIES = 50_000
-_MOST_RATES_FOR_SIMPLEX = 250
+_MOST_RATES_FOR_SIMPLEX = 1000
 _HIGHS_OPTIONS = {
     "output_flag": False,
     "presolve": "off",
@@ -43,6 +43,11 @@ def fits(n_beliefs: int, order: int, most_rates: int = MAX_RATES) -> bool:
     """Whether a programme over all their patterns is within the limits."""
     sizes = range(order + 1)
     return n_beliefs <= MAX_BELIEFS and sum(math.comb(n_beliefs, k) for k in sizes) <= most_rates
+
+
+def has_many_rates(n_beliefs: int, order: int) -> bool:
+    """Whether the interior-point method beats the simplex method, even with its warm starts."""
+    return not fits(n_beliefs, order, _MOST_RATES_FOR_SIMPLEX)
 
 
 @dataclass(frozen=True)
@@ -164,7 +169,7 @@ class Solver:
         if others or part.is_counted or part.size < _WORTH_COMPILING:
             return _Highs(self._cost, self._rows)
         sets = np.flatnonzero(part.loads <= self._programme.order)
-        if len(sets) > _MOST_RATES_FOR_SIMPLEX:
+        if has_many_rates(part.size, self._programme.order):
             return InteriorPoint(self._cost, sets)
         from corrtom._theory.simplex import PatternSimplex
 

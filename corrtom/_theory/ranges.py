@@ -13,8 +13,9 @@ import numpy as np
 
 from corrtom._theory import cliques
 from corrtom._theory.cliques import Beliefs
+from corrtom._theory.counts import MAX_COUNTED_BELIEFS
 from corrtom._theory.parts import Part, hypergeometric, product
-from corrtom._theory.programme import MAX_BELIEFS, Programme, Solver, fits
+from corrtom._theory.programme import MAX_BELIEFS, Programme, Solver, fits, has_many_rates
 from corrtom._theory.rounding import residual
 from corrtom._theory.sparse_benefits import (
     SparseBenefit,
@@ -36,7 +37,7 @@ from corrtom._theory.sparse_laws import (
 
 # Up to this many beliefs, a programme over all patterns is quick.
 BLOCK = 10
-_MANY_RATES = 1000
+_LARGE_UNIT = 30
 
 
 class Reached(NamedTuple):
@@ -117,7 +118,7 @@ class RangeEnd:
         # Solves of about a second each: a programme near the limit, or an array past it.
         parts = [part for component in self._exact for part in component.parts]
         self.is_slow = any(len(unit.values) > 1 << MAX_BELIEFS for unit in varying) or any(
-            not part.is_counted and not fits(part.size, order, _MANY_RATES) for part in parts
+            not part.is_counted and has_many_rates(part.size, order) for part in parts
         )
 
     def inner(self, law: SparseLaw) -> Reached:
@@ -169,11 +170,16 @@ def _plans(
     """Ways to cut a component into blocks, none of which cuts a block of the law.
 
     The first block of the first way holds a term of the highest degree. No other unit can cancel
-    that term, so moving this block always moves the benefit, as in the paper's proof.
+    that term, so moving this block always moves the benefit, as in the paper's proof. The last
+    way moves the whole component by its number wrong, which can share errors among all of it.
     """
-    count, top = benefit.n_beliefs, top_term(benefit, unit_degrees(benefit))
+    count, top = benefit.n_beliefs, top_term(benefit)
     tied = [block.beliefs for block in law.blocks if block.beliefs[0] in component]
-    units = sorted(benefit.units, key=lambda unit: -np.ptp(unit.values))
+    whole = tuple(sorted(component))
+    is_symmetric = is_exchangeable(law, whole)
+    # Small pieces of a large unit move it far less than its number wrong does.
+    units = [u for u in benefit.units if u.size <= _LARGE_UNIT or not is_symmetric]
+    units.sort(key=lambda unit: -np.ptp(unit.values))
     pieces = [u.beliefs[i : i + BLOCK] for u in units for i in range(0, u.size, BLOCK)]
     plans = []
     for joined in [[*tied, top], tied][: 1 + (len(top) > BLOCK)]:
@@ -181,6 +187,8 @@ def _plans(
         sets.sort(key=lambda beliefs: not set(top) <= set(beliefs))
         blocks = (_empty_block(beliefs, order, law) for beliefs in sets if len(beliefs) > order)
         plans.append([block for block in blocks if block is not None])
+    if is_symmetric and len(whole) <= MAX_COUNTED_BELIEFS:
+        plans.append([Part(whole, np.zeros(len(whole) + 1))])
     return plans
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from corrtom._core import checks
 from corrtom._core.exceptions import unreliable
 from corrtom._core.types import FloatArray
-from corrtom._theory.counts import polynomial_basis
+from corrtom._theory.counts import MAX_COUNTED_BELIEFS, polynomial_basis
 from corrtom._theory.parts import Part
 from corrtom._theory.patterns import halves
 from corrtom._theory.sparse_benefits import SparseBenefit, top_term, unit_degrees, value_bounds
@@ -19,6 +19,9 @@ _MOST_DIGITS = 12
 _VALUES_READ = 4096
 # Values with a last digit over this share of their range are taken to be exact, as 1 and -3 are.
 _COARSEST = 0.01
+_SURELY_ROUNDED = 1e-4
+# Rescaling hides the digits that values had, so this share of their range is always suspect.
+_SINGLE_PRECISION = 1e-6
 
 
 class Degree(NamedTuple):
@@ -28,16 +31,31 @@ class Degree(NamedTuple):
     hidden: float
 
 
+class Rounding(NamedTuple):
+    tolerance: float
+    # Values with a few digits, or with all of them, may well be exact.
+    is_evident: bool
+
+
 def checked_tolerance(tolerance: Any) -> float:
     return 0.0 if tolerance is None else checks.finite_number("tolerance", tolerance, 0)
 
 
 def degree_within(benefit: SparseBenefit, tolerance: float = 0.0) -> Degree:
-    """The least degree that values this far off do not rule out."""
-    pairs = zip(benefit.units, unit_degrees(benefit), strict=True)
-    fits = [_fit(unit, degree, tolerance) for unit, degree in pairs]
-    top = top_term(benefit, [fit.degree for fit in fits])
-    return Degree(len(top), math.fsum(fit.hidden for fit in fits))
+    """The least degree that values this far off do not rule out. The units share the tolerance."""
+    exact = len(top_term(benefit))
+    if not tolerance:
+        return Degree(exact, 0.0)
+    allowed = tolerance + 16 * np.spacing(np.abs(value_bounds(benefit)).max())
+    pairs = list(zip(benefit.units, unit_degrees(benefit), strict=True))
+    misfits = np.zeros(MAX_COUNTED_BELIEFS)
+    for unit, own in pairs:
+        misfits[:own] += _root_mean_misfits(unit)[:own]
+    for degree in np.flatnonzero(misfits[:exact] <= allowed).tolist():
+        left = [u._replace(values=residual(u, degree)) for u, own in pairs if own > degree]
+        if sum(_least_error(unit, degree) for unit in left) <= allowed:
+            return Degree(degree, math.fsum(np.abs(unit.values).max() for unit in left))
+    return Degree(exact, 0.0)
 
 
 def residual(unit: Part, degree: int) -> FloatArray:
@@ -46,22 +64,16 @@ def residual(unit: Part, degree: int) -> FloatArray:
     return back(forward(unit.values) * (unit.loads > degree))
 
 
-def visible_rounding(benefit: SparseBenefit) -> float:
-    """How far off the values would be, had they been rounded to the digits they have; or 0."""
+def suspected_rounding(benefit: SparseBenefit) -> Rounding:
+    """How far off the values would be, had they been rounded to the digits that they have."""
+    # Rounding cannot give a unit with two values any new interaction.
     curves = [unit.values for unit in benefit.units if len(np.unique(unit.values)) > 2]
     if not curves:
-        return 0.0
-    distinct = np.unique(np.abs(np.concatenate(curves)))[::-1]
-    values = distinct[distinct > 0][:: 1 + len(distinct) // _VALUES_READ]
-    rounding = _last_digit(values) / 2
-    if rounding < 1e-7 * values[0] < 1e30:
-        single = values.astype(np.float32)
-        # Stored in single precision, and perhaps then written as text.
-        if np.array_equal(single, values) or np.array_equal(
-            single.astype(str).astype(float), values
-        ):
-            rounding = float(f"{2 * np.spacing(single[0]):.0e}")
-    return rounding if rounding <= _COARSEST * np.ptp(value_bounds(benefit)) else 0.0
+        return Rounding(0.0, False)
+    spread = np.ptp(value_bounds(benefit))
+    if not (visible := len(curves) * _rounding_of(np.concatenate(curves))):
+        return Rounding(float(f"{_SINGLE_PRECISION * spread:.0e}"), False)
+    return Rounding(visible * (visible <= _COARSEST * spread), visible <= _SURELY_ROUNDED * spread)
 
 
 def rounding_note(rounding: float, outcome: str) -> str:
@@ -71,34 +83,41 @@ def rounding_note(rounding: float, outcome: str) -> str:
     )
 
 
+def _rounding_of(numbers: FloatArray) -> float:
+    distinct = np.unique(np.abs(numbers))[::-1]
+    values = distinct[distinct > 0][:: 1 + len(distinct) // _VALUES_READ]
+    rounding = _last_digit(values) / 2
+    if not rounding < 1e-7 * values[0] < 1e30:
+        return rounding
+    # Stored in single precision, and perhaps then written as text.
+    single = values.astype(np.float32)
+    is_single = any(np.array_equal(x, values) for x in (single, single.astype(str).astype(float)))
+    return float(f"{2 * np.spacing(single[0]):.0e}") if is_single else rounding
+
+
 def _last_digit(values: FloatArray) -> float:
     """Its size in the largest of the values that need the most significant digits."""
     for digits in range(_MOST_DIGITS, 0, -1):
         written = np.array([float(f"{value:.{digits - 1}e}") for value in values.tolist()])
-        if len(longer := values[np.abs(written - values) > 1e-14 * values]):
-            return (
-                0.0
-                if digits == _MOST_DIGITS
-                else 10.0 ** (math.floor(np.log10(longer[0])) - digits)
-            )
+        longer = values[np.abs(written - values) > 1e-14 * values]
+        if len(longer) and digits == _MOST_DIGITS:
+            return 0.0
+        if len(longer):
+            return 10.0 ** (math.floor(np.log10(longer[0])) - digits)
     return 10.0 ** math.floor(np.log10(values[0]))
 
 
-def _fit(unit: Part, exact: int, tolerance: float) -> Degree:
-    """A degree is ruled out by a contrast that is 0 for all such functions, yet too large here."""
-    if not tolerance:
-        return Degree(exact, 0.0)
-    allowed = tolerance + 16 * np.spacing(np.abs(unit.values).max())
+def _root_mean_misfits(unit: Part) -> FloatArray:
+    """For each degree below the unit's size. Some value is off by at least so much."""
     squares = np.bincount(unit.loads, _transforms(unit)[0](unit.values) ** 2)
-    for degree in range(exact):
-        if squares[degree + 1 :].sum() > allowed**2 * len(unit.values):
-            continue
-        left = residual(unit, degree)
-        spike = (np.arange(len(left)) == np.abs(left).argmax()).astype(float)
-        contrasts = left, residual(unit._replace(values=spike), degree)
-        if all(abs(contrast @ left) <= allowed * np.abs(contrast).sum() for contrast in contrasts):
-            return Degree(degree, float(np.abs(left).max()))
-    return Degree(exact, 0.0)
+    return np.sqrt(np.cumsum(squares[:0:-1])[::-1] / len(unit.values))
+
+
+def _least_error(left: Part, degree: int) -> float:
+    """How far off some value must be, by contrasts that are 0 for every function of this degree."""
+    spike = (np.arange(len(left.values)) == np.abs(left.values).argmax()).astype(float)
+    contrasts = left.values, residual(left._replace(values=spike), degree)
+    return max(float(abs(x @ left.values) / (np.abs(x).sum() or 1)) for x in contrasts)
 
 
 def _transforms(unit: Part) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:

@@ -6,9 +6,11 @@ import numpy as np
 from scipy import special
 
 from corrtom._core.types import FloatArray
-from corrtom._intervals.resampling import Intervals, Resampling, mean_intervals
+from corrtom._intervals.resampling import Resampling
 from corrtom._intervals.sums import summed
-from corrtom._theory.episodes import Episodes
+from corrtom._theory.episodes import Episodes, Span
+from corrtom._theory.parts import Part
+from corrtom._theory.patterns import subset_sums
 from corrtom._theory.sparse_benefits import SparseBenefit, expected
 from corrtom._theory.sparse_laws import chances, sparse_law
 
@@ -19,36 +21,44 @@ def error_rates(episodes: Episodes, n_beliefs: int) -> FloatArray:
     return means if episodes.readers else np.full(n_beliefs, means[0] / n_beliefs)
 
 
-def gap_interval(benefit: SparseBenefit, episodes: Episodes, settings: Resampling) -> Intervals:
+def gap_interval(benefit: SparseBenefit, episodes: Episodes, settings: Resampling) -> Span:
     """For the mean benefit less that of independent errors at the sample's rates.
 
     The second is linearised in the rates, which makes the gap a mean over episodes.
     """
-    count = benefit.n_beliefs
-    rates = error_rates(episodes, count)
-    slopes = _slopes(benefit, rates)
+    rates = error_rates(episodes, benefit.n_beliefs)
+    slopes, bounds = np.zeros(len(rates)), np.full(2, benefit.base)
+    for unit in benefit.units:
+        own = _slopes(unit, rates[list(unit.beliefs)])
+        slopes[list(unit.beliefs)] += own
+        bounds += _bounds_less_slopes(unit, own)
     intercept = expected(benefit, sparse_law(rates)) - slopes @ rates
     values = episodes.benefits(benefit) - episodes.wrong @ slopes[: episodes.wrong.shape[1]]
-    ends = benefit(np.repeat([[0], [1]], count, axis=1)) - [0, slopes.sum()]
-    lowest, highest = min(values.min(), *ends) - intercept, max(values.max(), *ends) - intercept
-    return mean_intervals(episodes.cluster, values - intercept, settings, lowest, highest)
+    return episodes.interval(values - intercept, bounds - intercept, settings)
 
 
-def _slopes(benefit: SparseBenefit, rates: FloatArray) -> FloatArray:
-    """What each belief's being wrong adds to the benefit, if the others err independently."""
-    slopes = np.zeros(len(rates))
-    for unit in benefit.units:
-        own = rates[list(unit.beliefs)]
-        local = unit._replace(beliefs=tuple(range(unit.size)))
-        known: dict[float, float] = {}
-        for place, belief in enumerate(unit.beliefs):
-            # In a unit that only counts errors, beliefs with one rate have one slope.
-            if (key := own[place] if unit.is_counted else place) not in known:
-                laws = (sparse_law(np.r_[own[:place], x, own[place + 1 :]]) for x in (0, 1))
-                right, wrong = (unit.values @ chances(law, local) for law in laws)
-                known[key] = wrong - right
-            slopes[belief] += known[key]
-    return slopes
+def _slopes(unit: Part, rates: FloatArray) -> FloatArray:
+    """What each belief's being wrong adds to the unit, if the others err independently."""
+    local = unit._replace(beliefs=tuple(range(unit.size)))
+
+    def slope(place: int) -> float:
+        laws = (sparse_law(np.r_[rates[:place], x, rates[place + 1 :]]) for x in (0, 1))
+        right, wrong = (unit.values @ chances(law, local) for law in laws)
+        return float(wrong - right)
+
+    # In a unit that only counts errors, beliefs with one rate have one slope.
+    kinds = rates if unit.is_counted else np.arange(unit.size)
+    _, places, kind = np.unique(kinds, return_index=True, return_inverse=True)
+    return np.array([slope(place) for place in places])[kind]
+
+
+def _bounds_less_slopes(unit: Part, slopes: FloatArray) -> tuple[float, float]:
+    """The least and greatest value of the unit, less the slopes of its wrong beliefs."""
+    if unit.is_counted:
+        least, most = (np.cumsum([0, *x]) for x in (np.sort(slopes), np.sort(slopes)[::-1]))
+    else:
+        least = most = subset_sums(np.bincount(1 << np.arange(unit.size), slopes, len(unit.values)))
+    return (unit.values - most).min(), (unit.values - least).max()
 
 
 def opposed(episodes: Episodes, n_beliefs: int, tail: float) -> tuple[object, ...] | None:
@@ -60,7 +70,7 @@ def opposed(episodes: Episodes, n_beliefs: int, tail: float) -> tuple[object, ..
         return None
     rates = error_rates(episodes, n_beliefs)
     centred = episodes.wrong - episodes.wrong.mean(axis=0)
-    # Clusters add to the variance of a product at most the lesser of its factors' design effects.
+    # A product's design effect is taken as the geometric mean of its factors', which errs high.
     squares = np.maximum(np.sum(centred**2, axis=0), 1e-300)
     effect = np.maximum(np.sum(summed(episodes.cluster, centred) ** 2, axis=0) / squares, 1)
     spread = rates * (1 - rates) * np.sqrt(effect * len(centred))

@@ -137,23 +137,26 @@ def unit_degrees(benefit: SparseBenefit) -> list[int]:
     return benefit._degrees
 
 
-def top_term(benefit: SparseBenefit, degrees: Sequence[int]) -> tuple[int, ...]:
-    """A largest set of beliefs that interact, if each unit has no terms above its degree."""
+def top_term(benefit: SparseBenefit) -> tuple[int, ...]:
+    """A largest set of beliefs that interact."""
+    degrees = unit_degrees(benefit)
     if (values := array_of(benefit)) is not None:
         strength = np.abs(subset_sums(values, -1)) * (loads(benefit.n_beliefs) == degrees[0])
         return members(int(strength.argmax()))
     sizes = range(max(degrees, default=0), 0, -1)
-    return next((beliefs for size in sizes for beliefs, _ in terms_of(benefit, size, degrees)), ())
+    found = next((beliefs for size in sizes for beliefs, _ in terms_of(benefit, size)), ())
+    # In a large unit, terms too small for a float can add up over many sets.
+    pairs = zip(benefit.units, degrees, strict=True)
+    faint = [unit.beliefs[:degree] for unit, degree in pairs if not _coefficient(unit, degree)]
+    return max([found, *faint], key=len)
 
 
-def terms_of(
-    benefit: SparseBenefit, size: int, degrees: Sequence[int]
-) -> Iterator[tuple[tuple[int, ...], float]]:
+def terms_of(benefit: SparseBenefit, size: int) -> Iterator[tuple[tuple[int, ...], float]]:
     """The Mobius terms of one size that do not cancel between units, strongest units first."""
-    units = [unit for unit, degree in zip(benefit.units, degrees, strict=True) if degree >= size]
-    units = [unit for unit in units if unit.values[: size + 1].any()]
+    pairs = zip(benefit.units, unit_degrees(benefit), strict=True)
+    units = [unit for unit, degree in pairs if degree >= size and _coefficient(unit, size)]
     units.sort(key=lambda unit: -np.ptp(unit.values))
-    coefficients = [float(np.diff(unit.values[: size + 1], size)[0]) for unit in units]
+    coefficients = [_coefficient(unit, size) for unit in units]
     holders = units_with(units)
     for index, unit in enumerate(units):
         for beliefs in itertools.combinations(unit.beliefs, size):
@@ -170,6 +173,11 @@ def units_with(units: Sequence[Part]) -> dict[int, set[int]]:
         for belief in unit.beliefs:
             holders[belief].add(index)
     return holders
+
+
+def _coefficient(unit: Part, size: int) -> float:
+    """That of each of the unit's sets of this size."""
+    return float(np.diff(unit.values[: size + 1], size)[0])
 
 
 def _unit_degree(unit: Part, limit: float) -> int:

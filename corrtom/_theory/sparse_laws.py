@@ -1,6 +1,7 @@
 """Error laws on any number of beliefs, held as the marginal laws of small blocks."""
 
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -94,6 +95,12 @@ def common_rate(law: SparseLaw) -> float | None:
     return float(law.error_rates[0]) if law._is_uniform else None
 
 
+def are_disjoint(law: SparseLaw) -> bool:
+    """Whether no two blocks share a belief, which makes them independent."""
+    beliefs = [p for block in law.blocks for p in block.beliefs]
+    return len(set(beliefs)) == len(beliefs)
+
+
 def is_exchangeable(law: SparseLaw, beliefs: Sequence[int]) -> bool:
     """Whether these beliefs are a block by number wrong, or are independent at one rate."""
     touched = [block for block in law.blocks if not set(block.beliefs).isdisjoint(beliefs)]
@@ -121,13 +128,22 @@ def count_chances(law: SparseLaw, beliefs: Sequence[int]) -> FloatArray:
     size = len(beliefs)
     if (rate := common_rate(law)) is not None:
         return binomial(size, rate)
-    if (block := _block_with(law, beliefs)) and block.is_counted:
-        return block.values @ hypergeometric(block.size, size)
-    if block:
-        return np.bincount(loads(size), block.summed_to(beliefs).values)
+    if block := _block_with(law, beliefs):
+        return _counts_in(block, beliefs)
+    if are_disjoint(law):
+        nodes, first = law._tree
+        by_node = itertools.groupby(sorted(beliefs, key=first.__getitem__), first.__getitem__)
+        counts = (_counts_in(nodes[index].block, list(own)) for index, own in by_node)
+        return functools.reduce(np.convolve, counts)
     # The generating function at the roots of unity, inverted.
     roots = np.exp(-2j * np.pi * np.arange(size + 1) / (size + 1))
     return np.maximum(np.fft.ifft(_eliminated(law, beliefs, roots ** [[0], [1]])[0]).real, 0)
+
+
+def _counts_in(block: Part, beliefs: Sequence[int]) -> FloatArray:
+    if block.is_counted:
+        return block.values @ hypergeometric(block.size, len(beliefs))
+    return np.bincount(loads(len(beliefs)), block.summed_to(beliefs).values)
 
 
 @functools.lru_cache(maxsize=2)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from corrtom._core.exceptions import InputError
+from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.results import Result
 from corrtom._core.types import Seed
 from corrtom._core.wording import estimate_text, facts_text, listing, number, paragraph, sample_text
@@ -26,6 +26,10 @@ from corrtom._theory.theorem2 import sign_changes
 
 _Ranges = tuple[tuple[float, float], ...]
 _ANSWERS = {True: "yes", False: "no", None: "cannot be decided"}
+_ONE_RATE = (
+    "Counts do not say which beliefs were wrong, so all are taken to have one rate. Independent "
+    "beliefs with unequal rates can give such counts too. To tell, pass each one's errors."
+)
 
 
 class _SignCheck(Result):
@@ -199,17 +203,19 @@ def _of_table(
 ) -> Thm1Check:
     """A gap against the theorem contradicts association too, so it has half of the test's level."""
     gap = gap_interval(benefit, episodes, settings)
-    is_against = _is_against(shape, gap.low[0] - slack, gap.high[0] + slack)
+    is_against = _is_against(shape, gap.conf_low - slack, gap.conf_high + slack)
     pair = opposed(episodes, benefit.n_beliefs, settings.tail)
+    is_plausible = pair is None and not is_against
+    doubt = () if is_plausible or episodes.readers else (unreliable(_ONE_RATE),)
     return Thm1Check(
-        **_verdicts(shape, pair is None and not is_against, is_against),
-        **gap.fields(),
+        **_verdicts(shape, is_plausible, is_against),
+        **gap._asdict(),
         **episodes.fields(settings),
         expected=float(episodes.benefits(benefit).mean()),
         independent=expected(benefit, sparse_law(error_rates(episodes, benefit.n_beliefs))),
         opposed=pair or (),
         _beliefs=episodes.readers,
-        notes=shape.notes + episodes.notes + gap.notes,
+        notes=shape.notes + episodes.notes + doubt,
     )
 
 

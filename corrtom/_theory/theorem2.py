@@ -25,7 +25,7 @@ from corrtom._theory.rounding import (
     checked_tolerance,
     degree_within,
     rounding_note,
-    visible_rounding,
+    suspected_rounding,
 )
 from corrtom._theory.sparse_benefits import SparseBenefit, expected, if_independent, value_bounds
 from corrtom._theory.sparse_laws import SparseLaw, sparse_law
@@ -69,11 +69,14 @@ class Witness(Result):
         table = table_text(rows.head(_SHOWN_PATTERNS))
         if len(rows) > _SHOWN_PATTERNS:
             table += f"\n  and {len(rows) - _SHOWN_PATTERNS:,} more"
+        shown = "Their error patterns have these probabilities:"
+        if isinstance(self.harmful, SparseLaw):
+            shown = "Each can be sampled. These sets of beliefs are all wrong at these rates:"
         return [
             paragraph(
                 f"Two modules with every belief right with probability {self.accuracy:.7g} have "
                 f"benefits {number(self.harmful_benefit)} and {number(self.beneficial_benefit)}. "
-                "Their error patterns have these probabilities:"
+                f"{shown}"
             ),
             table,
         ]
@@ -228,12 +231,9 @@ def _checked_grid(accuracies: Any) -> FloatArray | None:
 
 
 def _rounding_notes(benefit: SparseBenefit, order: int, degree: int) -> tuple[str, ...]:
-    if not (rounding := visible_rounding(benefit)):
-        return ()
-    lower = degree_within(benefit, rounding).degree
-    # A few digits may well be exact, so they get a note only where the verdict turns on them.
-    has_many_digits = rounding <= 1e-4 * np.ptp(value_bounds(benefit))
-    if lower <= order < degree or (lower < degree and has_many_digits):
+    rounding, is_evident = suspected_rounding(benefit)
+    lower = degree_within(benefit, rounding).degree if rounding else degree
+    if lower <= order < degree or (lower < degree and is_evident):
         verdict = "certifiable" if lower <= order else "still not certifiable"
         return (rounding_note(rounding, f"the degree is then {lower}, and the task {verdict}"),)
     return ()

@@ -47,3 +47,28 @@ def test_the_note_on_rounding_leads_to_a_verdict(cli, tmp_path):
     (tmp_path / "task.csv").write_text("benefit\n1\n0.333333\n0.333333\n-0.333333\n")
     assert "--tolerance 5e-07" in " ".join(cli("thm2", tmp_path / "task.csv")[1].split())
     assert "certifiable  yes" in cli("thm2", tmp_path / "task.csv", "--tolerance", 5e-7)[1]
+
+
+@pytest.mark.parametrize(("order", "verdict"), [(1, False), (3, True)])
+def test_thirty_agents_from_a_list_of_units(cli, tmp_path, order, verdict):
+    rows = [f"{p} {(p + 1) % 30} {(p + 2) % 30},all,0.1" for p in range(30)]
+    (tmp_path / "task.csv").write_text("\n".join(["beliefs,fails,weight", *rows]))
+    found = json.loads(cli("thm2", tmp_path / "task.csv", "--order", order, "--json")[1])
+    assert (found["n_beliefs"], found["certifiable"]) == (30, verdict)
+    assert found["threshold"] == pytest.approx(1 - 3 ** (-1 / 3))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "beliefs;fails;weight\n1,0;all;3\n2,0;all;1\n",
+        "beliefs;fails;weight\n1,10;all;3\n2,20;all;1\n",
+        'beliefs,fails,weight\n"1,100",all,3\n"2,200",all,1\n',
+        "beliefs,fails,weight\n1 100,all,3\n2 200,all,1\n",
+    ],
+)
+def test_a_pair_of_beliefs_is_not_read_as_one_number(cli, tmp_path, text):
+    (tmp_path / "task.csv").write_text(text)
+    status, out, error = cli("thm2", tmp_path / "task.csv", "--json")
+    assert status == 0, error
+    assert json.loads(out)["degree"] == 2

@@ -115,6 +115,14 @@ def test_the_gap_is_that_of_the_tables_law_and_its_interval_has_the_jackknifes_w
     assert result.conf_high - result.conf_low == pytest.approx(width, rel=0.1)
 
 
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_the_gap_allows_for_a_costly_pattern_that_the_sample_lacks(is_sparse):
+    terms = ct.as_benefit({(): 1, (0, 1): -50, (0, 1, 2): 50}, 3)
+    benefit = terms if is_sparse else np.asarray(terms)
+    result = ct.thm1_check(benefit, np.zeros((40, 3)), rng=0, n_resamples=20_000)
+    assert result.conf_low == pytest.approx(-50 * (1 - 0.025 ** (1 / 40)), rel=0.05)
+
+
 def test_a_pair_that_avoids_each_other_is_named():
     rng = np.random.default_rng(0)
     errors = rng.random((400, 4)) < rng.beta(1, 2, (400, 1))
@@ -127,7 +135,8 @@ def test_a_pair_that_avoids_each_other_is_named():
 def test_counts_that_vary_too_little_are_not_associated():
     all_wrong = ct.count_benefit([1] * 40 + [-1])
     spread = np.random.default_rng(0).binomial([[40], [10]], 0.5, (2, 200)) + [[0], [15]]
-    found = [ct.thm1_check(all_wrong, ct.from_counts(x, 40), rng=0).associated for x in spread]
+    with pytest.warns(ct.ReliabilityWarning, match="unequal rates can give such counts"):
+        found = [ct.thm1_check(all_wrong, ct.from_counts(x, 40), rng=0).associated for x in spread]
     assert found == [True, False]
 
 

@@ -76,9 +76,39 @@ def test_a_sparse_benefit_ignores_its_faint_units():
     ]
 
 
+def test_rescaled_values_have_no_visible_digits_and_still_draw_the_note():
+    rescaled = pairs(np.random.default_rng(0)).astype(np.float32).astype(float) / np.pi
+    with pytest.warns(ct.ReliabilityWarning, match="=1e-06: the degree is then 2"):
+        assert not ct.thm2_check(rescaled, 2, accuracies=[]).certifiable
+
+
+@pytest.mark.parametrize(
+    "benefit", [ct.as_benefit({(): 1, tuple(range(40)): -2}, 50), ct.count_benefit([1] * 40 + [-1])]
+)
+def test_a_tolerance_does_not_remove_a_long_term(benefit):
+    result = ct.thm2_check(benefit, 2, accuracies=[], tolerance=1e-6)
+    assert not result.certifiable and result.hidden < 1e-5
+
+
+@pytest.mark.parametrize(("tolerance", "degree"), [(0.01, 3), (0.06, 2)])
+def test_units_share_the_tolerance_as_in_their_array(tolerance, degree):
+    # Each triple is 0.005 from a function of degree 2, and their sum is 0.02 from one.
+    terms = {(): 1, (0, 11): -2} | {(p, p + 1, p + 2): 0.04 for p in range(0, 12, 3)}
+    sparse = ct.as_benefit(terms, 12)
+    for form in sparse, np.asarray(sparse):
+        assert ct.thm2_check(form, 3, tolerance=tolerance).degree == degree
+
+
+def test_the_note_allows_for_the_rounding_of_every_unit():
+    losses = (np.linspace(0.1, 0.2, 30)[:, None] * np.linspace(0, 1, 4) ** 2).round(6)
+    benefit = ct.unit_benefit([[p, p + 1, p + 2] for p in range(30)], loss=losses)
+    with pytest.warns(ct.ReliabilityWarning, match="=1.5e-05: the degree is then 2"):
+        assert ct.thm2_check(benefit, 3).degree == 3
+
+
 def test_a_witness_within_the_tolerance_is_flagged():
     with pytest.warns(ct.ReliabilityWarning, match="within the tolerance of zero"):
-        ct.thm2_check([1, 0.9, 0.9, 0.8, -0.9, -1, -1, -1.19], 1, tolerance=0.012)
+        ct.thm2_check([1, -0.1, -0.1, -1.25], 1, tolerance=0.012)
 
 
 def test_a_negative_tolerance_is_refused():

@@ -190,7 +190,7 @@ def test_sampling_confirms_the_witness_of_a_large_task(name, order):
     )
 
 
-def test_a_ring_of_100_has_frechets_curve():
+def test_a_ring_of_99_has_frechets_curve():
     result = ct.thm2_check(ct.unit_benefit(ring(99), fails="all", weights=3 / 99), accuracies=GRID)
     q = 1 - np.array(GRID)
     assert result.exact and list(result.curve.lower) == pytest.approx(1 - 3 * q)
@@ -198,10 +198,23 @@ def test_a_ring_of_100_has_frechets_curve():
 
 
 def test_an_array_past_the_limit_is_solved_through_its_terms():
-    graph = ct.unit_benefit(ring(18, 2), fails="all", weights=1 / 6)
+    graph = ct.unit_benefit(ring(20, 2), fails="all", weights=0.15)
     assert ct.thm2_check(graph, 2).certifiable
     result = ct.thm2_check(graph, 1, accuracies=GRID)
     assert result.exact and (result.window_low, result.window_high) == pytest.approx((1 / 3, 2 / 3))
+
+
+def test_the_inner_range_reaches_errors_that_all_share():
+    graph = dict.fromkeys(itertools.combinations(range(24), 2), -3 / 276)
+    result = ct.thm2_check(ct.as_benefit({(): 1} | graph, 24), accuracies=GRID)
+    assert not result.exact
+    assert list(result.curve.inner_lower) == pytest.approx(1 - 3 * (1 - np.array(GRID)))
+
+
+def test_terms_too_small_for_a_float_still_give_a_large_unit_its_degree():
+    values = 1 - 2 * np.exp(np.arange(-200, 1) / 3)
+    result = ct.thm2_check(ct.count_benefit(values), 2, accuracies=[])
+    assert np.all(values[: result.degree + 1] == 1) and not result.certifiable
 
 
 @pytest.mark.parametrize("order", [1, 2])
@@ -238,6 +251,14 @@ def test_a_pair_in_many_units_is_settled_by_proposition_2_or_refused():
     terms |= dict.fromkeys(itertools.product([0, 1], range(2, 30)), -1)
     with pytest.raises(ct.InputError, match="do not settle"):
         ct.modularity(ct.as_benefit(terms, 30))
+
+
+def test_theorem_1_on_thirty_beliefs():
+    benefit = ct.unit_benefit(ring(30), fails="all", weights=0.1)
+    result = ct.thm1_check(benefit, ct.shared_law(0.2, np.arange(30) // 3))
+    # Ten triples lie in one block, and twenty in two.
+    assert result.estimate == pytest.approx(3 * 0.2**3 - 0.2 - 2 * 0.2**2)
+    assert result.premises_hold and result.conclusion_holds
 
 
 def test_corollary_1_on_thirty_beliefs():
