@@ -63,7 +63,7 @@ class Summary(NamedTuple):
 
 
 def _vote_comes_first(vote: Any, priced: Any) -> bool:
-    """Only its section knows of costs and true scores, and that a priced rule may do no better than a constant."""
+    """Only its section knows of costs, of true scores, and of how well a constant does."""
     if vote is None or vote.has_costs or not math.isnan(vote.margin):
         return True
     return priced is not None and not _beats_constant(priced, vote)

@@ -283,7 +283,7 @@ def _of_scores(votes: Votes, paired: IntArray, settings: Resampling) -> dict[str
 def _floors(table: ErrorTable, tally: Tally, n: int) -> dict[str, Any]:
     """None where nothing is wrong, or where only equality would make a real number right."""
     scale = views.scale(table)
-    if not scale.has_errors or (not scale.is_numeric and is_continuous(table)):
+    if not scale.has_errors or is_continuous(table):
         return {"error_floor": math.nan, "joint_floor": math.nan}
     right = (
         tally.top if scale.tolerance is None else most_within(table_votes(table), scale.tolerance)

@@ -24,7 +24,7 @@ from corrtom._intervals.shares import Limits, Moments, Rows, observed_limits
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes, labels_text
 from corrtom._labelling.shares import Terms, share_limits
-from corrtom._readers.scored import scale_notes
+from corrtom._readers.scored import on_scale, scale_notes
 from corrtom._readers.true_mean import as_shares, mean_ends, mean_share
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, stacked
@@ -198,7 +198,7 @@ def _mean_limits(estimator: Estimator, tail: float) -> FloatArray:
         cluster = rest.cluster.codes
         rows = Rows(0 * cluster, cluster, as_shares(rest.true_score.numbers(), ends), 1)
         limits = _with_unanswered(limits, table_votes(table).n_targets, rows, tail)
-    return np.asarray(ends[0] + np.ptp(ends) * np.ravel(limits[:3]))
+    return on_scale(limits, ends[0], np.ptp(ends)).ravel()
 
 
 def _answered_shares(estimator: Estimator, tail: float) -> Limits:

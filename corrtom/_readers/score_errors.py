@@ -14,7 +14,7 @@ from corrtom._intervals.resampling import FEW_CLUSTERS
 from corrtom._intervals.shares import Moments, Rows
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.shares import Terms, share_limits
-from corrtom._readers.scored import Scored, midranks, truth_ends, unseen_misses
+from corrtom._readers.scored import Scored, midranks, on_scale, truth_ends, unseen_misses
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import table_votes
 
@@ -41,7 +41,7 @@ def _mean_limits(scored: Scored, values: FloatArray, ends: Any, tail: float) -> 
     width = highest - lowest
     shares = (values - lowest[source]) / np.where(width > 0, width, 1)[source]
     terms = Terms(source, scored.target, 0 * shares, shares, len(scored.source)).by_target()
-    return np.asarray(lowest + width * np.array(share_limits(scored.estimator, terms, tail)[:3]))
+    return on_scale(share_limits(scored.estimator, terms, tail), lowest, width)
 
 
 def scores_by_truth(scored: Scored | None) -> pd.DataFrame:

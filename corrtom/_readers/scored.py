@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ import pandas as pd
 from corrtom._core.conclusions import Assumption
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray, IntArray
+from corrtom._intervals.shares import Limits
 from corrtom._labelling.estimator import Estimator
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, joint_codes
@@ -116,6 +118,7 @@ def truth_ends(votes: Votes, is_partial: bool) -> FloatArray:
         return np.array([0.0, 1.0])
     seen = votes.true_score[votes.is_labelled]
     ends = np.array([seen.min(), seen.max()])
+    is_partial = is_partial or ends[0] == ends[1]
     if not (is_partial or _truths_pile_up(votes)):
         return ends
     ranges = extremes(votes.score, votes.source.codes)
@@ -137,6 +140,12 @@ def unseen_misses(scored: Scored) -> FloatArray:
     if not _truths_pile_up(votes):
         return blunder
     return np.maximum(blunder, np.abs(truth_ends(votes, False)[::-1] - truth.mean()))
+
+
+def on_scale(shares: Limits, lowest: Any, width: Any) -> FloatArray:
+    """Rows for an estimate and its limits. Values that never vary show no scale, and so no limits."""
+    limits = np.where(width > 0, [shares.low, shares.high], np.nan)
+    return np.asarray(lowest + width * np.vstack([shares.estimate, limits]))
 
 
 def scale_notes(table: ErrorTable) -> tuple[str, ...]:

@@ -63,7 +63,7 @@ class Doubt(NamedTuple):
 CONTINUOUS = Doubt(
     "answers that are continuous numbers, scored by equality",
     "The least difference counts as wrong. Pass scale='interval' and, to say what is right, "
-    "cutoff= or tolerance=.",
+    "cutoff= or tolerance=; or scale='nominal' if only equality counts.",
 )
 GRADED = Doubt(
     "answers that look like grades, and are read as unordered labels",

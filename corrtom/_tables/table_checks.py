@@ -112,7 +112,8 @@ def _about_numbers(table: ErrorTable) -> Iterator[Doubt]:
 
 
 def is_continuous(table: ErrorTable) -> bool:
-    return doubts.is_continuous(all_labels(table, "answer"))
+    """Whether answers that were read as labels, by default, are real numbers."""
+    return not table._scale.is_stated and doubts.is_continuous(all_labels(table, "answer"))
 
 
 def refuse_scores_beside_truth(

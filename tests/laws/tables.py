@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
+from corrtom._tables import views
 
 QUICK = {"n_resamples": 49, "rng": 0}
 KINDS = [
@@ -22,6 +24,7 @@ KINDS = [
     "disputes",
     "clusters",
 ]
+SCORE_KINDS = ["scores", "chosen scores", "cutoff", "tolerance", "chances", "confidences"]
 
 
 class Data(NamedTuple):
@@ -39,6 +42,8 @@ class Data(NamedTuple):
 @functools.cache
 def data(kind, seed=0, is_noise=False):
     rng = np.random.default_rng([zlib.crc32(kind.encode()), seed])
+    if kind in SCORE_KINDS:
+        return _scores(kind, rng, is_noise)
     n_targets = 400 if kind in ("few labels", "disputes") else 120
     n_readers = 20 if kind == "crowd" else 6
     n_labels = {"open-ended": 10**6, "samples": 10**6, "named": 3, "blanks": 3}.get(kind, 2)
@@ -80,6 +85,41 @@ def data(kind, seed=0, is_noise=False):
     return Data(frame, options)
 
 
+def _scores(kind, rng, is_noise):
+    """Four readers with gaps, in clusters; but for "scores", about half the targets are labelled."""
+    n_targets = 300 if kind == "chosen scores" else 120
+    target, reader = np.indices((n_targets, 4)).reshape(2, -1)
+    quality, taste, other = rng.normal(size=(3, n_targets))
+    seen = (quality + taste / 2)[target] + rng.normal(reader / 4, 0.4 + reader / 8)
+    answer, truth = (
+        np.rint(3.5 + seen).clip(1, 5),
+        np.rint(7 + 2 * (other if is_noise else quality)).clip(2, 10) / 2,
+    )
+    options = {
+        "scale": "ordinal",
+        **{"cutoff": {"cutoff": 4}, "tolerance": {"tolerance": 1}}.get(kind, {}),
+    }
+    frame = pd.DataFrame(
+        {"target": target, "reader": [f"r{x}" for x in reader], "cluster": target // 2}
+    )
+    if kind in ("chances", "confidences"):
+        answer, truth, options = special.expit(seen), 1.0 * (truth > 3.5), {"scale": "interval"}
+    if kind == "confidences":
+        frame["sure"], answer, options = (
+            np.maximum(answer, 1 - answer),
+            answer.round(),
+            {"confidence": "sure"},
+        )
+    chance = {"scores": 1, "chosen scores": np.where(seen[::4] < 0, 0.7, 0.15)}.get(kind, 0.5)
+    truth = np.where(rng.random(n_targets) < chance, truth, np.nan)
+    frame = frame.assign(
+        answer=answer, truth=truth[target], topic=np.array(["x", "y", "z"])[target % 3]
+    )
+    return Data(
+        frame.assign(side=reader % 2)[(rng.random(len(frame)) > 0.03) | (reader == 0)], options
+    )
+
+
 @functools.cache
 def table(kind):
     return data(kind).table()
@@ -96,6 +136,14 @@ def trio(errors):
 
 def first_truth(errors):
     return errors.to_frame().drop_duplicates("target").sort_values("target").truth.iloc[0]
+
+
+def has_true_scores(errors):
+    return not (views.scale(errors).has_labels or views.scale(errors).truth_is_verdict)
+
+
+def common_label(errors):
+    return None if views.scale(errors).is_numeric else first_truth(errors)
 
 
 def quick(function, **options):
@@ -123,11 +171,15 @@ STATISTICS = {
     "families": quick(ct.families),
     "fit_2pl": ct.fit_2pl,
     "fit_rasch": ct.fit_rasch,
-    "fit_vote": quick(ct.fit_vote, max_error=0.15),
+    "fit_vote": lambda t: ct.fit_vote(t, max_error=None if has_true_scores(t) else 0.15, **QUICK),
     "frontier": lambda t: ct.frontier(t, prices=dict.fromkeys(sources(t), 1), max_n=3, **QUICK),
     "group_test": quick(ct.group_test, group="side", n=2),
     "joint_failure": quick(ct.joint_failure, fails="vote", baseline="readers", unlabelled="use"),
     "kish_n_eff": quick(ct.kish_n_eff),
+    "leaderboard": quick(ct.leaderboard),
+    "leaderboard of systems": lambda t: ct.leaderboard(
+        t, system="topic", label=common_label(t), **QUICK
+    ),
     "mtp2_test": quick(ct.mtp2_test, exchangeable=True),
     "n_eff": quick(ct.n_eff, unlabelled="use"),
     "pairwise": ct.pairwise,

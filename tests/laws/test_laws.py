@@ -25,7 +25,7 @@ every_function = pytest.mark.parametrize("name", STATISTICS)
 def test_every_function_is_tried_or_exempt():
     functions = [name for name in ct.__all__ if inspect.isfunction(getattr(ct, name))]
     exempt = " ".join(EXEMPT.values()).split()
-    assert sorted([*STATISTICS, *exempt]) == sorted(functions)
+    assert sorted([*{name.split()[0] for name in STATISTICS}, *exempt]) == sorted(functions)
     for name in EXEMPT["takes no table"].split():
         assert "errors" not in inspect.signature(getattr(ct, name)).parameters
 
@@ -159,6 +159,8 @@ def of(errors, names):
 def test_a_reader_has_one_accuracy(kind):
     errors = table(kind)
     error = 1 - ct.tidy(result("accuracy", errors)).set_index("reader").estimate
+    board = ct.tidy(result("leaderboard", errors)).set_index("system").estimate
+    assert board[error.index].tolist() == pytest.approx((1 - error).tolist())
     for name in sources(errors)[:3]:
         alone = of(errors, [name])
         assert 1 - ct.accuracy(alone, **QUICK).estimate == pytest.approx(error[name])

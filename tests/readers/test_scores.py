@@ -184,6 +184,12 @@ def test_flat_and_tiny_tables_print(function, data):
     assert "nan" not in repr(function(wide(data), **QUICK))
 
 
+def test_truths_that_are_all_one_give_no_certainty():
+    flat = {"a": [5] * 30, "truth": [5] * 30}
+    assert np.isnan([ct.prevalence(wide(flat)).mean_low, ct.accuracy(wide(flat)).conf_high]).all()
+    assert ct.prevalence(wide(flat | {"a": [1, 3, 5] * 10})).mean_low < 4.7
+
+
 def test_summeval_judges_are_worth_little_more_than_one(data):
     frame = pd.read_csv(data / "judges" / "summeval.csv")
     frame["truth"] = frame.filter(like="expert").mean(axis=1)
