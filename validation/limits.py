@@ -21,6 +21,7 @@ import pandas as pd
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
 from validation.common import machine, markdown, publish, seeded
+from validation.speed_thm2 import ring
 
 LONG_WAIT = 10
 ADDRESS_SPACE = 19e9
@@ -144,6 +145,12 @@ JOBS = {
     "`thm2_check`, 14 beliefs, 1,471 rates, one accuracy": (
         lambda: [benefit(14), 4],
         lambda *given: ct.thm2_check(*given, accuracies=[0.9]),
+    ),
+    "`thm2_check`, a ring of triples on 500 beliefs, exact": (lambda: [ring(500)], ct.thm2_check),
+    "`thm2_check`, the same on 2,000, bounded": (lambda: [ring(2000)], ct.thm2_check),
+    "`thm1_check`, that ring on 1,000 episodes": (
+        lambda: [ring(2000), table(1000, 2000)],
+        ct.thm1_check,
     ),
     "`is_associated`, 5 beliefs": (
         lambda: [0.6 * ct.shared_law(0.3, [range(5)]) + 0.4 * rng.dirichlet(np.full(32, 50))],

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core.exceptions import InputError, unreliable
+from corrtom._core.progress import clocked
 from corrtom._core.results import Result
 from corrtom._core.types import Seed
 from corrtom._core.wording import estimate_text, facts_text, listing, number, paragraph, sample_text
@@ -194,6 +195,7 @@ def thm1_check(
     )
 
 
+@clocked("Testing the table")
 def _of_table(
     benefit: SparseBenefit,
     shape: Modularity,

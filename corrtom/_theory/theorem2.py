@@ -1,5 +1,6 @@
 """Theorem 2: can error rates up to some order certify a task?"""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -33,6 +34,8 @@ from corrtom._theory.sparse_laws import SparseLaw, sparse_law
 _SHOWN_PATTERNS = 12
 _ACCURACIES = np.arange(1, 50) / 50
 _FEW_ACCURACIES = np.arange(1, 10) / 10
+# Of the window's ends, roughly as a share of its width.
+_PRECISION, _SLOW_PRECISION = 1e-7, 1e-4
 _NO_WINDOW = (math.nan, math.nan)
 
 
@@ -265,9 +268,11 @@ def _gap(given: Any, order: int, grid: FloatArray | None, threshold: float) -> _
     ends = [RangeEnd(benefit, order, sense, like) for sense in (LEAST, GREATEST)]
     if grid is None:
         grid = _FEW_ACCURACIES if ends[0].is_slow else _ACCURACIES
-    inner = outer = [_Curve(benefit, end.inner, end.sense, grid, threshold) for end in ends]
+    precision = _SLOW_PRECISION if ends[0].is_slow else _PRECISION
+    traced = functools.partial(_Curve, benefit, grid, threshold, precision)
+    inner = outer = [traced(end.inner, end.sense) for end in ends]
     if not (is_exact := ends[0].is_exact):
-        outer = [_Curve(benefit, end.outer, end.sense, grid, threshold) for end in ends]
+        outer = [traced(end.outer, end.sense) for end in ends]
     window = inner[1].crossing, inner[0].crossing
     outer_window = min(outer[1].crossing, window[0]), max(outer[0].crossing, window[1])
     witness = _witness(given, *inner, threshold)
@@ -310,12 +315,13 @@ class _Curve:
     def __init__(
         self,
         benefit: SparseBenefit,
-        solve: Callable[[SparseLaw], Reached],
-        sense: int,
         grid: FloatArray,
         threshold: float,
+        precision: float,
+        solve: Callable[[SparseLaw], Reached],
+        sense: int,
     ) -> None:
-        self._benefit, self._solve = benefit, solve
+        self._benefit, self._solve, self._precision = benefit, solve, precision
         self._known: dict[float, Reached] = {}
         accuracies = sorted({0.0, *grid.tolist(), threshold, 1.0})
         # In order, so that each solve starts from its neighbour's basis.
@@ -338,8 +344,10 @@ class _Curve:
         end = next(i for i, a in enumerate(outward) if sense * self.at(a).benefit >= 0)
         if end == 0:
             return threshold
-        size = abs(self.at(threshold).benefit) / np.ptp(value_bounds(self._benefit))
-        return _root(lambda a: self.at(a).benefit, outward[end - 1], outward[end], 1e-7 * size)
+        step = (
+            self._precision * abs(self.at(threshold).benefit) / np.ptp(value_bounds(self._benefit))
+        )
+        return _root(lambda a: self.at(a).benefit, outward[end - 1], outward[end], step)
 
 
 def _witness(given: Any, least: _Curve, greatest: _Curve, accuracy: float) -> Witness | None:

@@ -134,7 +134,8 @@ def test_a_pair_that_avoids_each_other_is_named():
 
 def test_counts_that_vary_too_little_are_not_associated():
     all_wrong = ct.count_benefit([1] * 40 + [-1])
-    spread = np.random.default_rng(0).binomial([[40], [10]], 0.5, (2, 200)) + [[0], [15]]
+    spread = np.random.default_rng(0).binomial([[40], [10]], 0.5, (2, 200))
+    spread[1] += 15
     with pytest.warns(ct.ReliabilityWarning, match="unequal rates can give such counts"):
         found = [ct.thm1_check(all_wrong, ct.from_counts(x, 40), rng=0).associated for x in spread]
     assert found == [True, False]
