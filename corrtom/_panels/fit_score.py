@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from corrtom._core.exceptions import unreliable
 from corrtom._core.types import FloatArray, IntArray
@@ -13,7 +14,16 @@ from corrtom._intervals.resampling import Intervals, Resampling, design_effect
 from corrtom._intervals.sums import Totals, Unseen
 from corrtom._labelling.corrected_intervals import corrected_intervals
 from corrtom._labelling.estimator import Estimator
-from corrtom._panels.held_out import BEST, CONSTANT, MEAN, Rival, Scores, compared
+from corrtom._panels.held_out import (
+    BEST,
+    CONSTANT,
+    MEAN,
+    Rival,
+    Scores,
+    compared,
+    widened_for_fit,
+    worth_of_labels,
+)
 from corrtom._panels.recall import no_recalls
 from corrtom._panels.score_rule import Band, ScoreRule
 from corrtom._panels.vote_job import N_FOLDS, Job
@@ -38,6 +48,8 @@ def fit_score(job: Job) -> tuple[Rule, Scores]:
     rivals = _rivals(contest, OwnScores.of(votes, kept, len(truth)), len(votes.source) > 1)
     squares = np.vstack([residual**2, *(x.error for x in rivals)]).T
     limits = error_limits(estimator, squares, settings)
+    change = (found.predicted - found.final.predicted(found.scored))[votes.is_labelled]
+    limits = _with_refitting(limits, estimator, squares[:, 0], np.mean(change**2), settings)
     rows = compared(limits, rivals, highest=np.inf)
     band, notes = _band(estimator, residual, rule.lost_variance(found.scored)[place], settings)
     scores = Scores.of(rivals, rows, rows, (*limits.notes, *notes))
@@ -80,6 +92,18 @@ def error_limits(estimator: Estimator, squares: FloatArray, settings: Resampling
     return corrected_intervals(
         estimator, {"loss": both}, formula, settings, unseen, is_used=is_used, known=known
     )
+
+
+def _with_refitting(
+    limits: Intervals, estimator: Estimator, squares: FloatArray, change: Any, settings: Resampling
+) -> Intervals:
+    """Labels that mislead the fit also flatter it, which resampling its errors cannot show.
+
+    `change` is the mean square of what leaving out a fold changes in a fitted score.
+    """
+    n_labels = worth_of_labels(estimator, squares)
+    margin = special.ndtri(settings.tail) * np.sqrt(2 * (N_FOLDS - 1) * change / n_labels)
+    return widened_for_fit(limits, margin)
 
 
 def _rivals(contest: Contest, own: OwnScores, has_many: bool) -> list[Rival]:

@@ -121,13 +121,23 @@ def _limits(
     limits = rate_intervals(
         estimator, np.hstack([errors, errors[:, :1] - errors]), settings, lowest
     )
-
     # The folds' fits share their labels, so their errors vary more than independent ones would.
-    used = np.flatnonzero(~np.isnan(losses.fitted[: estimator.table.n_targets]))
-    effect = design_effect(estimator.cluster[used], losses.fitted[used])
-    n_labels = effective_clusters(estimator.accounts[0].weight[used])
-    error = np.sqrt(_REFIT_CHANGES * losses.instability * effect / n_labels)
-    is_fitted = np.arange(errors.shape[1]) == 0
-    margin = np.append(is_fitted, ~is_fitted) * special.ndtri(settings.tail) * error
-    low, high = widened(limits.estimate, limits.low, limits.high, margin)
-    return replace(limits, low=np.maximum(low, lowest), high=np.minimum(high, 1))
+    variance = _REFIT_CHANGES * losses.instability / worth_of_labels(estimator, losses.fitted)
+    limits = widened_for_fit(limits, special.ndtri(settings.tail) * np.sqrt(variance))
+    return replace(limits, low=np.maximum(limits.low, -1), high=np.minimum(limits.high, 1))
+
+
+def worth_of_labels(estimator: Estimator, losses: FloatArray) -> float:
+    """The number of independent labels of equal weight that would measure this loss as well."""
+    used = np.flatnonzero(~np.isnan(losses[: estimator.table.n_targets]))
+    effect = design_effect(estimator.cluster[used], losses[used])
+    return effective_clusters(estimator.accounts[0].weight[used]) / effect
+
+
+def widened_for_fit(limits: Intervals, margin: float) -> Intervals:
+    """The margin goes to the fitted vote's loss, which is first, and to its gaps from the others."""
+    is_fitted = np.arange(len(limits.estimate) // 2) == 0
+    margins = margin * np.append(is_fitted, ~is_fitted)
+    low, high = widened(limits.estimate, limits.low, limits.high, margins)
+    low[0] = max(low[0], 0)
+    return replace(limits, low=low, high=high)

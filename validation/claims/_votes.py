@@ -7,6 +7,18 @@ import pandas as pd
 from scipy.special import ndtri
 
 import corrtom as ct
+from corrtom._core.results import meaning
+from validation.claims import key_of
+
+CAP, PLAIN, READER, BOTH = (
+    f"fit_vote.{claim}" for claim in ("cap", "beats_plain", "beats_reader", "beats_both")
+)
+TERMS = {
+    "plain vote": "plain",
+    "plain mean": "plain",
+    "best reader": "reader",
+    "constant": "constant",
+}
 
 
 class Panel(NamedTuple):
@@ -39,10 +51,19 @@ class Panel(NamedTuple):
         labels = np.arange(max(self.answers.max(), self.truth.max()) + 1)
         return (self.answers[:, :, None] == labels).sum(axis=1)
 
-    def plain_errors(self):
+    def plain_errors(self, costs=None):
+        """By target. `costs` has a row per truth and a column per decision."""
         counts = self.counts()
         is_top = counts == counts.max(axis=1, keepdims=True)
-        return 1 - is_top[np.arange(len(counts)), self.truth] / is_top.sum(axis=1)
+        if costs is None:
+            return 1 - is_top[np.arange(len(counts)), self.truth] / is_top.sum(axis=1)
+        return np.sum(is_top * costs[self.truth], axis=1) / is_top.sum(axis=1)
+
+    def rival_costs(self, costs):
+        """The mean cost of the plain vote, of each reader where it answers, and of each constant."""
+        by_reader = np.where(self.answers >= 0, costs[self.truth[:, None], self.answers], np.nan)
+        plain = self.plain_errors(costs).mean()
+        return plain, np.nanmean(by_reader, axis=0), costs[self.truth].mean(axis=0)
 
     def reader_errors(self):
         return np.mean(self.answers != self.truth[:, None], axis=0)
@@ -102,3 +123,34 @@ def public_panels(folder):
 
 def at_random(rng, panel, n_labels):
     return rng.permutation(len(panel.truth)) < n_labels
+
+
+def interval_keys(option="", terms=("plain", "reader", "constant")):
+    rivals = [f"fit_vote.{term}{part}" for term in terms for part in ("", "_difference")]
+    return tuple(key + option for key in ("fit_vote", *rivals))
+
+
+def vote_outcomes(vote, cost, rival_cost, is_broken, true, option=""):
+    """Whether each interval covers, and each claim is asserted and right or, if not `true`, wrong.
+
+    `cost` is the vote's real mean cost, which is its error if it has no costs, and `rival_cost`
+    gives that of a row of its rivals. Each claim also says that the vote beats a constant.
+    """
+    seen, beats = {f"fit_vote{option}": vote.cost_low <= cost <= vote.cost_high}, {}
+    for rival in vote.rivals.itertuples():
+        term, real = TERMS[rival.rule], rival_cost(rival)
+        seen[f"fit_vote.{term}{option}"] = rival.cost_low <= real <= rival.cost_high
+        seen[f"fit_vote.{term}_difference{option}"] = (
+            rival.cost_difference_low <= cost - real <= rival.cost_difference_high
+        )
+        beats[term] = cost < real
+    holds = {PLAIN: beats["plain"], READER: beats.get("reader", False), BOTH: all(beats.values())}
+    holds = {key: x and beats["constant"] for key, x in holds.items()} | {CAP: not is_broken}
+    asserted = {key: key_of(meaning(vote)) in (key, BOTH) for key in (PLAIN, READER, BOTH)}
+    asserted[CAP] = vote.max_error is not None and np.isfinite(vote.threshold)
+    return seen | {key: asserted[key] and holds[key] == (key in true) for key in holds}
+
+
+def breaks_cap(vote, decisions, truth):
+    is_wrong = (decisions.answer.to_numpy() != truth)[~decisions.deferred.to_numpy()]
+    return bool(len(is_wrong) and is_wrong.mean() > vote.max_error)

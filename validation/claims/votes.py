@@ -1,19 +1,28 @@
 """Each run fits a vote to a fresh table, and applies it to 20,000 other targets of the same world:
 its errors there are the truth. So where a claim of `fit_vote` is marked false, the rate is that of
 runs which assert it and are wrong; where it is marked true, that of runs which assert it and are
-right. In the digits world both tables are drawn from the 1,797 digits. Worlds of `agreement` take
-their truths from 400,000 targets."""
+right. Each claim to beat a rival is also one to beat a constant. In the digits world both tables are
+drawn from the 1,797 digits. Worlds of `agreement` take their truths from 400,000 targets."""
 
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 
 import corrtom as ct
 from corrtom._core.results import meaning
 from corrtom._readers.agreement import leaning_text
 from corrtom._readers.majority_truth import majority_truth_message
 from validation.claims import World, covers, key_of
-from validation.claims._votes import Panel, at_random, digits, simulated
+from validation.claims._votes import (
+    Panel,
+    at_random,
+    breaks_cap,
+    digits,
+    interval_keys,
+    simulated,
+    vote_outcomes,
+)
 from validation.common import seeded
 
 CLAIMS = {
@@ -27,15 +36,15 @@ CLAIMS = {
     "truth.repeats_majority": "The truth may have been made from the readers' vote",
 }
 CAP, PLAIN, READER, BOTH, ABOVE, BELOW, LEANING, REPEATS = CLAIMS
-ERRORS = ("fit_vote", "fit_vote.plain", "fit_vote.plain_difference")
-WITH_READER = (*ERRORS, "fit_vote.reader", "fit_vote.reader_difference")
+RECALL = "fit_vote.recall"
 ALPHA = ("agreement", "agreement.disagreement")
 RESAMPLES = 1000
 
 
-def vote_world(name, draw, cap, label, *, false=(CAP,), true=(), intervals=WITH_READER):
+def vote_world(name, draw, cap, label, *, false=(CAP,), true=(), is_sparse=False, costs=None):
     """`draw` takes a generator and a size. `label` gives the table's size and which are labelled."""
     n_targets, choose = label
+    option, given = ("", None) if costs is None else ("(costs)", pd.DataFrame(costs))
 
     @cache
     def future():
@@ -43,37 +52,31 @@ def vote_world(name, draw, cap, label, *, false=(CAP,), true=(), intervals=WITH_
         # Targets with the same answers get the same decision, so each pattern is decided once.
         patterns, pattern = np.unique(panel.answers, axis=0, return_inverse=True)
         table = Panel(patterns, np.zeros(len(patterns))).table(np.zeros(len(patterns), bool))
-        return panel, table, pattern.ravel(), panel.plain_errors().mean(), panel.reader_errors()
+        prices = 1 - np.eye(panel.truth.max() + 1) if costs is None else np.array(costs)
+        return panel.truth, table, pattern.ravel(), prices, panel.rival_costs(prices)
 
     def observe(rng):
         panel = draw(rng, n_targets)
-        vote = ct.fit_vote(
-            panel.table(choose(rng, panel)), max_error=cap, n_resamples=RESAMPLES, rng=rng
-        )
-        others, table, pattern, plain, readers = future()
+        options = {"max_error": cap, "costs": given, "n_resamples": RESAMPLES, "rng": rng}
+        vote = ct.fit_vote(panel.table(choose(rng, panel)), **options)
+        truth, table, pattern, prices, (plain, readers, constants) = future()
         decisions = ct.decide(vote, table).sort_values("target").iloc[pattern]
-        is_wrong = decisions.answer.to_numpy() != others.truth
-        is_decided = ~decisions.deferred.to_numpy()
-        is_broken = is_decided.any() and is_wrong[is_decided].mean() > cap
-        seen = {"fit_vote": covers(vote, is_wrong.mean())}
-        gaps = {}
-        for rival in vote.rivals.itertuples():
-            key, error = (
-                ("plain", plain) if rival.reader is None else ("reader", readers[rival.reader])
-            )
-            gaps[key] = gap = is_wrong.mean() - error
-            seen[f"fit_vote.{key}"] = covers(rival, error)
-            seen[f"fit_vote.{key}_difference"] = (
-                rival.difference_low <= gap <= rival.difference_high
-            )
-        said = key_of(meaning(vote))
-        beats = {PLAIN: gaps["plain"] < 0, READER: gaps.get("reader", 0) < 0}
-        holds = {**beats, BOTH: all(beats.values()), CAP: not is_broken}
-        asserted = {key: said in (key, BOTH) for key in (PLAIN, READER, BOTH)}
-        asserted[CAP] = np.isfinite(vote.threshold)
-        return seen | {key: asserted[key] and holds[key] == (key in true) for key in holds}
+        answer = decisions.answer.to_numpy(int)
 
-    return World(name, observe, false, true, intervals)
+        def rival_cost(rival):
+            if rival.rule == "constant":
+                return constants[rival.label]
+            return plain if rival.reader is None else readers[rival.reader]
+
+        cost, is_broken = prices[truth, answer].mean(), breaks_cap(vote, decisions, truth)
+        last = vote.labels.loc[vote.labels.truth.idxmin()]
+        caught = np.mean(answer[truth == last.truth] == last.truth)
+        return vote_outcomes(vote, cost, rival_cost, is_broken, true, option) | {
+            RECALL: covers(last, caught)
+        }
+
+    terms = ("plain", "constant") if is_sparse else ("plain", "reader", "constant")
+    return World(name, observe, false, true, (*interval_keys(option, terms), RECALL))
 
 
 def random_labels(n_labels, n_targets):
@@ -200,7 +203,7 @@ WORLDS = [
         0.1,
         random_labels(300, 600),
         false=(CAP, PLAIN),
-        intervals=ERRORS,
+        is_sparse=True,
     ),
     vote_world(
         "votes: good readers outvoted by a bloc, 400 labels, cap 10%",
@@ -223,6 +226,29 @@ WORLDS = [
         0.2,
         random_labels(240, 240),
         false=EVERY_CLAIM,
+    ),
+    vote_world(
+        "votes: a class of 5% that the readers cannot find, 400 labels, cap 4%",
+        panel_of(*np.linspace(0.2, 0.3, 5), first=0.05),
+        0.04,
+        random_labels(400, 400),
+        false=EVERY_CLAIM,
+    ),
+    vote_world(
+        "votes: a miss costs ten false alarms, a class of 8%, 300 labels, cap 20%",
+        panel_of(*np.linspace(0.12, 0.3, 5), first=0.08),
+        0.2,
+        random_labels(300, 300),
+        false=EVERY_CLAIM,
+        costs=[[0, 10], [1, 0]],
+    ),
+    vote_world(
+        "votes: three labels with unequal costs, 100 clusters of 3, cap 15%",
+        panel_of(*np.linspace(0.2, 0.3, 5), n_labels=3, size=3, shared=0.3),
+        0.15,
+        random_labels(300, 300),
+        false=EVERY_CLAIM,
+        costs=[[0, 1, 2], [4, 0, 1], [9, 2, 0]],
     ),
 ]
 
