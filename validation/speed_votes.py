@@ -15,7 +15,7 @@ N_LABELLED = 1000
 SHAPES = {"20 judges, 2 labels": (20, 20, 2), "5 of 2,000 raters, 4 labels": (5, 2000, 4)}
 
 METHOD = f"""CPU seconds on one thread, in one run, with {N_LABELLED:,} targets labelled; the best
-of three. corrtom's time is that of `fit_vote` with a cap and then `decide`,
+of three, and one run of ten million. corrtom's time is that of `fit_vote` with a cap and then `decide`,
 and "reading" that of `as_errors` on the long frame. Dawid-Skene starts from the frame, with its
 defaults and the same labels. Readers share each target's difficulty."""
 
@@ -59,8 +59,7 @@ def measured(name, shape):
     table = answers(10**6, *shape)
     seconds, reading, accuracy = np.min([ours(*table) for _ in range(3)], axis=0)
     rival_seconds, rival_accuracy = np.min([theirs(*table) for _ in range(3)], axis=0)
-    table = answers(10**7, *shape)
-    larger = min(ours(*table)[0] for _ in range(3))
+    larger = ours(*answers(10**7, *shape))[0]
     return {
         "a million answers": name,
         "corrtom, s": seconds,

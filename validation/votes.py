@@ -1,13 +1,17 @@
 """The fitted vote beside the plain vote, the best single reader and Dawid-Skene, on few labels."""
 
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from crowdkit.aggregation import DawidSkene
 
 import corrtom as ct
+from corrtom._core.results import meaning
+from corrtom._panels.fitted_vote import beats_constant
 from validation.claims._votes import at_random, public_panels, simulated
+from validation.claims.votes import panel_of, with_bloc, with_expert
 from validation.common import data_folder, markdown, notes_only, publish, seeded
 
 SPLITS, COPY_SPLITS, CAP_SPLITS = 8, 4, 30
@@ -21,6 +25,17 @@ fills its gaps. Dawid-Skene is crowd-kit's at its defaults, given the same label
 mean probability of the answer chosen. The model's priors and features were chosen with the four
 public tables and panels like the simulated ones in view, so these figures are calibrated. The
 public tables are credited in docs/methods/votes.md."""
+
+REGRET_RUNS, REGRET_LABELS = 40, 300
+USE = "use the fitted vote"
+MISS = [[0, 1], [10, 0]]
+REGRET = f"""Each of {REGRET_RUNS} runs fits a vote to {REGRET_LABELS} labelled targets, and meets the
+world's other targets.
+A rule's regret is its mean cost there less that of the best constant, reader or plain vote, chosen in
+hindsight; so a rule that beats them all has a negative regret. Costs are in hundredths of a unit, which
+without `costs=` are points of error. Where the vote is not advised, "followed" takes the first of the
+constant, the reader and the plain vote that it was not shown to beat. The real worlds draw five readers
+afresh in each run."""
 
 
 def simulated_panels():
@@ -119,6 +134,93 @@ def capped(name, panel, n_labels, cap):
     return name, n_labels, cap, is_certified.mean(), decided.mean(), np.nanmean(error)
 
 
+def five_of(panel, rng, n_targets, share=None):
+    """A real panel's targets, shuffled. With `share`, the label 1 is thinned to that share."""
+    rows = rng.permutation(len(panel.truth))
+    if share is not None:
+        is_rare = panel.truth[rows] == 1
+        rows = rows[
+            ~is_rare | (rng.random(len(rows)) < share / (1 - share) * (1 / is_rare.mean() - 1))
+        ]
+    readers = rng.permutation(panel.answers.shape[1])[:5]
+    return panel._replace(answers=panel.answers[:, readers]).take(rows[:n_targets])
+
+
+def regret_worlds(panels):
+    """By name: a way to draw a panel, and any costs."""
+    rare = panel_of(*np.linspace(0.12, 0.3, 5), first=0.95)
+    three = panel_of(*np.linspace(0.2, 0.3, 5), n_labels=3, shared=0.3)
+    worlds = {"digits": (partial(five_of, panels["digits"]), None)}
+    if "judges" in panels:
+        few_toxic = partial(five_of, panels["judges"], share=0.05)
+        worlds["judges"] = partial(five_of, panels["judges"]), None
+        worlds["judges, 5% toxic"] = few_toxic, None
+        worlds["judges, 5% toxic, a miss costs 10"] = few_toxic, MISS
+        worlds["judges, a miss costs 3"] = worlds["judges"][0], [[0, 1], [3, 0]]
+    return worlds | {
+        "equal readers": (panel_of(*[0.2] * 5, shared=0.3), None),
+        "one expert": (with_expert, None),
+        "a poor bloc": (with_bloc, None),
+        "readers at chance": (panel_of(*[0.5] * 5), None),
+        "a class of 5%": (rare, None),
+        "a class of 5%, a miss costs 10": (rare, MISS),
+        "three labels, costs from 1 to 9": (three, [[0, 1, 2], [4, 0, 1], [9, 2, 0]]),
+    }
+
+
+def regret(name, draw, costs, run):
+    panel = draw(rng := seeded("regret", name, run), 5000)
+    seen, others = panel.take(slice(REGRET_LABELS)), panel.take(slice(REGRET_LABELS, None))
+    vote = ct.fit_vote(seen.table(), costs=costs and pd.DataFrame(costs), n_resamples=500, rng=rng)
+    prices = 1 - np.eye(panel.truth.max() + 1) if costs is None else np.array(costs)
+    answer = ct.decide(vote, others.table()).answer.to_numpy(int)
+    fitted, (plain, readers, constants) = (
+        prices[others.truth, answer].mean(),
+        others.rival_costs(prices),
+    )
+    _, reader, constant = vote.rivals.itertuples()
+    if meaning(vote).startswith("Use the fitted vote"):
+        said, followed = USE, fitted
+    elif not beats_constant(vote):
+        said, followed = "not shown to beat a constant", constants[constant.label]
+    elif reader.cost_difference_high >= 0:
+        said, followed = "not shown to beat one reader", readers[reader.reader]
+    else:
+        said, followed = "not shown to beat the plain vote", plain
+    best = min(plain, readers.min(), constants.min())
+    regrets = 100 * (np.array([followed, fitted, plain]) - best)
+    return name, said, *regrets, np.ptp(answer) == 0
+
+
+def regrets(panels):
+    """The page's blocks, and its aims."""
+    rules = ["followed", "the fitted vote regardless", "the plain vote regardless"]
+    runs = pd.DataFrame(
+        [
+            regret(name, *world, run)
+            for name, world in regret_worlds(panels).items()
+            for run in range(REGRET_RUNS)
+        ],
+        columns=["world", "what it says", *rules, "is_constant"],
+    )
+    groups = runs.groupby(["world", "what it says"], sort=False)
+    table = (
+        groups[rules]
+        .mean()
+        .assign(**{"worst followed": groups.followed.max(), "runs": groups.size()})
+    )
+    advised = runs[runs["what it says"] == USE]
+    aims = {
+        "no vote that gives only one label is advised": not advised.is_constant.any(),
+        "in every world, advice to use the vote has a mean regret under half a point": (
+            advised.groupby("world").followed.mean().max() < 0.5
+        ),
+    }
+    overall = ", ".join(f"{runs[rule].mean():.2f} for {rule}" for rule in rules[1:])
+    summary = f"Over all runs the mean regret is {runs.followed.mean():.2f} as followed, {overall}."
+    return ["## The regret of its advice", REGRET, markdown(table.reset_index(), 2), summary], aims
+
+
 def main():
     panels = public_panels(data_folder())
     real = comparison(panels, (50, 200, 1000))
@@ -159,7 +261,8 @@ def main():
         "[claims.md](claims.md) counts how often a cap is broken.",
         markdown(caps),
     ]
-    publish("Fitted votes", blocks, aims)
+    regret_blocks, regret_aims = regrets(panels)
+    publish("Fitted votes", [*blocks, *regret_blocks], aims | regret_aims)
 
 
 if __name__ == "__main__":

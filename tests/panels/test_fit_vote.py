@@ -128,6 +128,13 @@ def test_the_interval_allows_for_refitting():
     assert unsteady[1] == steady[1]
 
 
+def test_a_fit_to_few_labels_gets_that_allowance(monkeypatch):
+    frame = drawn(60, [0.35] * 9).frame()
+    allowed = fit(frame)
+    monkeypatch.setattr("corrtom._panels.held_out._REFIT_CHANGES", 0)
+    assert fit(frame).conf_high < allowed.conf_high - 0.01
+
+
 # Costs, and rare labels
 
 MISS = pd.DataFrame([[0, 1], [8, 0]], index=[1, 0], columns=[1, 0])

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -191,6 +192,7 @@ def test_a_bad_file_is_refused(vote, tmp_path, change, message):
 def test_a_file_may_be_reformatted(vote, tmp_path):
     vote.save(file := tmp_path / "vote.json")
     text = json.dumps(json.loads(file.read_text()), indent=2, sort_keys=True)
+    text = re.sub(r"\.0\b", "", text)  # as JavaScript writes whole numbers
     file.write_text(text, "utf-8-sig", newline="\r\n")
     assert ct.read_vote(file) == vote
 
