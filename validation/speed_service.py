@@ -1,5 +1,6 @@
 """A vote in service: the time for one target, the memory for a sparse crowd, and a fit to scores."""
 
+import inspect
 import time
 
 import numpy as np
@@ -10,9 +11,9 @@ from validation.claims._score_panels import scoring
 from validation.common import machine, markdown, notes_only, peak_memory, publish, seeded
 
 CROWD = """
-import warnings, corrtom as ct
-from validation.speed_service import crowd
+import warnings, corrtom as ct, numpy as np, pandas as pd
 warnings.simplefilter("ignore")
+{}
 table = ct.as_errors(crowd())
 """
 USES = {
@@ -24,7 +25,7 @@ USES = {
 
 def crowd(n_targets=40_000, n_raters=20_000, n_labels=38):
     """Five answers a target, and 2,000 truths."""
-    rng, target = seeded("crowd"), np.arange(n_targets).repeat(5)
+    rng, target = np.random.default_rng(0), np.arange(n_targets).repeat(5)
     reader = np.tile(np.arange(5), n_targets) + 5 * rng.integers(n_raters // 5, size=len(target))
     truth = rng.integers(n_labels, size=n_targets)[target]
     is_wrong = rng.random(len(target)) < rng.uniform(0.1, 0.5, n_raters)[reader]
@@ -74,7 +75,8 @@ def main():
         [(name, *one_target(*x)) for name, x in panel(600, 5).items()],
         columns=["five readers give", "from a dict, ms", "from a frame, ms", "times as fast"],
     )
-    memory = pd.Series({use: peak_memory(CROWD + code) for use, code in USES.items()})
+    start = CROWD.format(inspect.getsource(crowd))
+    memory = pd.Series({use: peak_memory(start + code) for use, code in USES.items()})
     fits = pd.Series({name: fit_seconds(*x) for name, x in panel(50_000, 20).items()})
     aims = {
         "one target from a dict takes under 1.3 ms": alone["from a dict, ms"].max() < 1.3,

@@ -22,7 +22,6 @@ from corrtom._panels.score_rule import ScoreRule
 from corrtom._panels.vote_job import EXAMPLES, N_FOLDS, Job
 from corrtom._panels.vote_rivals import Contest, OwnScores
 from corrtom._panels.vote_rule import Rule, VoteRule, decided, listed_rows, truth_chances
-from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables.votes import Votes
 from corrtom._votes.features import designed
 from corrtom._votes.score_model import predict_log_odds
@@ -48,8 +47,6 @@ def fit_labels(job: Job, max_error: float | None, costs: Any) -> tuple[Rule, Sco
     listed = fit.tally.shared[fit.tally.shared != OTHER]
     rule = replace(fit.rule, costs=table and _cost_matrix(table, listed))
     notes = _unseen_label_notes(votes, fit.tally, listed)
-    if job.roster is not None and (message := majority_truth_message(estimator.table)):
-        notes += (unreliable(message),)
 
     final, probability = decided(fit.tally, fit.final, rule.costs)
     scorer = _Scorer(job, fit.tally, table)
@@ -106,10 +103,10 @@ class _Scorer(NamedTuple):
         chance, probability = decided(self.tally, fit.probability, matrix)
         size, place, cost = len(probability), self.job.place, None
         error = Losses(self._errors(chance), float(np.abs(chance - final).sum() / 2 / size))
-        if matrix is not None:
+        if matrix is not None and self.costs is not None:
             change = (chance - final)[listed_rows(self.tally, matrix)] @ matrix.T
             squares = truth_chances(self.tally, fit.probability, matrix) * change**2
-            cost = Losses(self._costs(chance), max(float(squares.sum()), 0) / size)
+            cost = Losses(self._costs(chance, self.costs), max(float(squares.sum()), 0) / size)
         return HeldOut(
             error, cost, np.append(probability, np.nan)[place], np.append(fit.fold, -1)[place]
         )
@@ -121,9 +118,9 @@ class _Scorer(NamedTuple):
             own = OwnScores.of(votes, kept, estimator.n_targets)
             return [*contest.at_cutoffs(own, self.tally.shared), contest.constant()]
         chance = self.tally.winning_chances(self.tally.n_votes)
-        plain = Rival(
-            PLAIN, np.array([self._errors(chance)] * 2), np.array([self._costs(chance)] * 2)
-        )
+        error = self._errors(chance)
+        cost = error if self.costs is None else self._costs(chance, self.costs)
+        plain = Rival(PLAIN, (error, error), (cost, cost))
         is_member = np.isin(np.arange(len(roster)), members or range(len(roster)))
         return [plain, *contest.best_reader(roster, is_member), contest.constant()]
 
@@ -132,13 +129,11 @@ class _Scorer(NamedTuple):
         rows = self.tally.rows_of(target, self.job.estimator.truth)
         return np.where(target < 0, np.nan, 1 - chance[rows])
 
-    def _costs(self, chance: FloatArray) -> FloatArray:
-        if self.costs is None:
-            return self._errors(chance)
+    def _costs(self, chance: FloatArray, costs: CostTable) -> FloatArray:
         target, own = self.job.place[self.job.estimator.target], np.flatnonzero(chance)
         cells = (chance[own], (self.tally.target[own], self.tally.label[own]))
         chances = sparse.csr_array(cells, (len(self.tally.start), self.tally.n_labels))
-        expected = self.costs.expected(self.job.estimator.truth, chances[target])
+        expected = costs.expected(self.job.estimator.truth, chances[target])
         return np.where(target < 0, np.nan, expected)
 
 

@@ -46,7 +46,7 @@ def fit_score(job: Job) -> tuple[Rule, Scores]:
     residual = np.append(found.predicted, np.nan)[place] - truth
     contest = Contest(estimator, None, np.append(found.fold, -1)[place], settings.rng)
     rivals = _rivals(contest, OwnScores.of(votes, kept, len(truth)), len(votes.source) > 1)
-    squares = np.vstack([residual**2, *(x.error for x in rivals)]).T
+    squares = np.vstack([residual**2, *(x for rival in rivals for x in rival.error)]).T
     limits = error_limits(estimator, squares, settings)
     change = (found.predicted - found.final.predicted(found.scored))[votes.is_labelled]
     limits = _with_refitting(limits, estimator, squares[:, 0], np.mean(change**2), settings)
@@ -110,7 +110,7 @@ def _rivals(contest: Contest, own: OwnScores, has_many: bool) -> list[Rival]:
     """Their losses are squared errors. The reader's line and the constant are held out too."""
     truth, fold = true_scores(contest.estimator), contest.fold
     weight = contest.estimator.accounts[0].weight * (fold >= 0)
-    rivals = [Rival(MEAN, np.array([(own.mean - truth) ** 2] * 2))]
+    rivals = [_unchosen(MEAN, (own.mean - truth) ** 2)]
     if len(own.readers) and has_many:
         squares = np.array([(_on_line(x, truth, fold, weight) - truth) ** 2 for x in own.by_reader])
         shares = np.nan_to_num(squares).T / np.mean(~np.isnan(squares), axis=1)
@@ -118,10 +118,14 @@ def _rivals(contest: Contest, own: OwnScores, has_many: bool) -> list[Rival]:
         error = choice.losses(squares.__getitem__, fold)
         # The slope of the root turns a mean square into the error's own units.
         optimism = choice.optimism / max(2 * math.sqrt(np.nanmean(error[0])), 1e-300)
-        rivals.append(Rival(BEST, error, optimism=optimism, reader=own.readers[choice.best]))
+        rivals.append(Rival(BEST, error, error, optimism, reader=own.readers[choice.best]))
     constant = (_on_line(0 * own.mean, truth, fold, weight) - truth) ** 2
     label = float(np.average(truth, weights=weight))
-    return [*rivals, Rival(CONSTANT, np.array([constant] * 2), label=label)]
+    return [*rivals, _unchosen(CONSTANT, constant)._replace(label=label)]
+
+
+def _unchosen(rule: str, squares: FloatArray) -> Rival:
+    return Rival(rule, (squares, squares), (squares, squares))
 
 
 def _on_line(score: FloatArray, truth: FloatArray, fold: IntArray, weight: FloatArray) -> Any:

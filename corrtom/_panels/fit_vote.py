@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core import checks
-from corrtom._core.exceptions import InputError
+from corrtom._core.exceptions import InputError, unreliable
 from corrtom._core.types import Seed
 from corrtom._core.wording import counted
 from corrtom._intervals.resampling import Resampling
@@ -18,6 +18,7 @@ from corrtom._panels.fit_score import fit_score, offsets
 from corrtom._panels.fitted_vote import FittedVote
 from corrtom._panels.vote_job import Job, has_numeric_truth
 from corrtom._panels.vote_rule import Rule
+from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 
@@ -112,6 +113,8 @@ def fit_vote(
         rule, (fields, rivals, notes) = fit_score(job)
     else:
         rule, (fields, rivals, notes) = fit_labels(job, max_error, costs)
+    if (message := majority_truth_message(table)) is not None:
+        notes = (unreliable(message), *notes)
     if n_left := table.n_targets + table.n_unlabelled - len(job.kept):
         notes += (f"Left out: {counted(n_left, 'target')} that no member of the team answered.",)
     n_targets = int(np.count_nonzero(votes.is_labelled))

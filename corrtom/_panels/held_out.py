@@ -1,6 +1,7 @@
 """A fitted vote's held-out error and cost, with intervals, beside its rivals'."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +27,10 @@ _COST_COLUMNS = {
 }
 
 
+# By case: a rival's own losses, and those of the one chosen without the case's fold.
+Pair = tuple[FloatArray, FloatArray]
+
+
 class Losses(NamedTuple):
     """By case; a tie counts at its expected value. NaN is a target that the team left."""
 
@@ -47,9 +52,8 @@ class HeldOut(NamedTuple):
 
 class Rival(NamedTuple):
     rule: str
-    # Two rows, by case: its own losses, and those of the one chosen without the case's fold.
-    error: FloatArray
-    cost: FloatArray | None = None
+    error: Pair
+    cost: Pair
     # How far being chosen lowers its mean loss.
     optimism: float = 0.0
     reader: Any = None
@@ -85,7 +89,7 @@ def scores(
     limits = _limits(estimator, held_out.error, [x.error for x in rivals], settings)
     errors = costs = compared(limits, rivals, highest=1)
     if held_out.cost is not None:
-        losses = [x.cost for x in rivals if x.cost is not None]
+        losses = [x.cost for x in rivals]
         costs = compared(_limits(estimator, held_out.cost, losses, settings), rivals, highest=1)
     return Scores.of(rivals, errors, unit * costs, limits.notes)
 
@@ -113,14 +117,13 @@ def compared(limits: Intervals, rivals: list[Rival], highest: float) -> pd.DataF
 
 
 def _limits(
-    estimator: Estimator, losses: Losses, rivals: list[FloatArray], settings: Resampling
+    estimator: Estimator, losses: Losses, rivals: list[Pair], settings: Resampling
 ) -> Intervals:
     """For each rule's mean loss, the fitted vote's first, and then for that less each rule's."""
-    errors = np.vstack([losses.fitted, *rivals]).T
-    lowest = np.repeat([0.0, -1.0], errors.shape[1])
-    limits = rate_intervals(
-        estimator, np.hstack([errors, errors[:, :1] - errors]), settings, lowest
-    )
+    rules = [losses.fitted, *chain(*rivals)]
+    columns = np.array(2 * rules).T
+    np.subtract(columns[:, :1], columns[:, : len(rules)], out=columns[:, len(rules) :])
+    limits = rate_intervals(estimator, columns, settings, np.repeat([0.0, -1.0], len(rules)))
     # The folds' fits share their labels, so their errors vary more than independent ones would.
     variance = _REFIT_CHANGES * losses.instability / worth_of_labels(estimator, losses.fitted)
     limits = widened_for_fit(limits, special.ndtri(settings.tail) * np.sqrt(variance))

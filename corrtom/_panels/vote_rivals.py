@@ -14,7 +14,7 @@ from corrtom._intervals.folds import folds
 from corrtom._intervals.sums import summed
 from corrtom._labelling.estimator import Estimator
 from corrtom._panels.costs import CostTable
-from corrtom._panels.held_out import BEST, CONSTANT, MEAN, Rival
+from corrtom._panels.held_out import BEST, CONSTANT, MEAN, Pair, Rival
 from corrtom._panels.roster import Roster
 from corrtom._tables.votes import Votes, table_votes
 from corrtom._votes.standard_scores import given_scores
@@ -38,14 +38,12 @@ class Choice(NamedTuple):
     # How far being chosen lowers its mean loss.
     optimism: float
 
-    def losses(self, of_option: Callable[[int], FloatArray], fold: IntArray) -> FloatArray:
-        """Two rows, by case: its own, and those of the one chosen without the case's fold."""
+    def losses(self, of_option: Callable[[int], FloatArray], fold: IntArray) -> Pair:
         own = of_option(self.best)
-        held_out = own.copy()
+        held_out = own
         for option in set(self.by_fold) - {self.best}:
-            is_chosen = np.equal(self.by_fold, option)[fold]
-            held_out[is_chosen] = of_option(option)[is_chosen]
-        return np.array([own, held_out])
+            held_out = np.where(np.equal(self.by_fold, option)[fold], of_option(option), held_out)
+        return own, held_out
 
 
 class OwnScores(NamedTuple):
@@ -100,7 +98,8 @@ class Contest:
         best, *by_fold = judged.best_single(fold, 1 - np.eye(fold.max() + 1), is_able)
         optimism = self._optimism(judged.excess_errors(self._groups)[:, is_able])
         choice, (name,) = Choice(best, by_fold, optimism), roster.names([best])
-        error, cost = (choice.losses(x.errors, self._case_fold) for x in (roster, judged))
+        error = choice.losses(roster.errors, self._case_fold)
+        cost = error if self.costs is None else choice.losses(judged.errors, self._case_fold)
         return [Rival(BEST, error, cost, optimism, reader=name)]
 
     def constant(self) -> Rival:
@@ -161,7 +160,7 @@ class Contest:
     def _rival(self, rule: str, choice: Choice, decisions: Callable[[int], Any]) -> Rival:
         """The function gives an option's decisions by case, and where it has none."""
 
-        def losses(loss: Any) -> FloatArray:
+        def losses(loss: Any) -> Pair:
             def of_option(option: int) -> FloatArray:
                 decision, is_blank = decisions(option)
                 is_left = is_blank | (self._case_fold < 0)
@@ -169,7 +168,8 @@ class Contest:
 
             return choice.losses(of_option, self._case_fold)
 
-        return Rival(rule, losses(np.not_equal), losses(self._cost_of), choice.optimism)
+        error = losses(np.not_equal)
+        return Rival(rule, error, losses(self.costs.of) if self.costs else error, choice.optimism)
 
     def _cost_of(self, truth: Any, decision: Any) -> FloatArray:
         return 1.0 * (truth != decision) if self.costs is None else self.costs.of(truth, decision)

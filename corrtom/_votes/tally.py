@@ -108,8 +108,9 @@ class Tally:
         )
 
     def softmax(self, scores: FloatArray) -> FloatArray:
-        odds = np.exp(scores - self.max_by_target(scores)[self.target])
-        return odds / self.sum_by_target(odds)[self.target]
+        odds: FloatArray = np.exp(scores - self.max_by_target(scores)[self.target])
+        odds /= self.sum_by_target(odds)[self.target]
+        return odds
 
     def winning_chances(self, values: Any) -> FloatArray:
         """By row: its chance of being chosen for the highest value, a tie being a fair draw.
@@ -131,9 +132,10 @@ class Tally:
         """The row of each label on its target. One that has none gets OTHER's, the last shared."""
         listed = self.shared[self.shared != OTHER]
         place = places(listed, self.n_labels)[label]
-        rows = self.start[target] + np.where(place < 0, len(self.shared) - 1, place)
-        own = np.flatnonzero(np.arange(len(self)) - self.start[self.target] >= len(self.shared))
-        if len(own):
+        rows = self.start[target]
+        rows += np.where(place < 0, len(self.shared) - 1, place)
+        if len(self) > len(self.start) * len(self.shared):
+            own = np.flatnonzero(np.arange(len(self)) - self.start[self.target] >= len(self.shared))
             keys = self.target[own] * (self.n_labels + 1) + self.label[own]
             wanted = target.astype(np.int64) * (self.n_labels + 1) + label
             found = np.searchsorted(keys, wanted).clip(max=len(own) - 1)

@@ -118,13 +118,13 @@ def test_the_interval_allows_for_refitting():
 
     def width(instability):
         settings = Resampling.checked(500, 0.95, 0)
-        limits = _limits(estimator, Losses(wrong, instability), [wrong], settings)
+        limits = _limits(estimator, Losses(wrong, instability), [(wrong, wrong)], settings)
         return limits.high - limits.low
 
     # Each limit moves as if twice 10% of 400 decisions had changed at random.
     added = 2 * 1.96 * math.sqrt(2 * 0.1 / 400)
     steady, unsteady = width(0), width(0.1)
-    assert unsteady[[0, 3]] == pytest.approx(np.hypot(steady[[0, 3]], added), rel=0.01)
+    assert unsteady[[0, 4]] == pytest.approx(np.hypot(steady[[0, 4]], added), rel=0.01)
     assert unsteady[1] == steady[1]
 
 
