@@ -29,9 +29,10 @@ from corrtom._theory.rounding import (
     suspected_rounding,
 )
 from corrtom._theory.sparse_benefits import SparseBenefit, expected, if_independent, value_bounds
-from corrtom._theory.sparse_laws import SparseLaw, sparse_law
+from corrtom._theory.sparse_laws import SparseLaw, count_chances, sparse_law
 
 _SHOWN_PATTERNS = 12
+_DECIMALS = 12
 _ACCURACIES = np.arange(1, 50) / 50
 _FEW_ACCURACIES = np.arange(1, 10) / 10
 # Of the window's ends, roughly as a share of its width.
@@ -49,22 +50,21 @@ class Witness(Result):
     beneficial: Law
     harmful_benefit: float
     beneficial_benefit: float
-    # For sparse laws, the sets of beliefs whose rates are shown.
+    # For sparse laws, the sets of beliefs whose numbers wrong are shown.
     _sets: tuple[tuple[int, ...], ...] = ()
 
     def _tidy(self) -> pd.DataFrame:
         laws: Any = self.harmful, self.beneficial
         if isinstance(self.harmful, SparseLaw):
-            wrong = [f"all of {_listed(beliefs)}" for beliefs in self._sets]
-            chances = np.array([list(map(law.rate, self._sets)) for law in laws])
-        else:
-            is_counted = isinstance(self.harmful, CountLaw)
-            chances = np.array([law.probabilities for law in laws] if is_counted else laws)
-            used = np.flatnonzero(chances.any(axis=0))
-            names = (f"any {x}" if is_counted else _listed(members(x)) for x in used)
-            wrong = [name if x else "none" for x, name in zip(used, names, strict=True)]
-            chances = chances[:, used]
-        return pd.DataFrame({"wrong": wrong, "harmful": chances[0], "beneficial": chances[1]})
+            rows = [row for beliefs in self._sets for row in _numbers_wrong(laws, beliefs)]
+            return pd.DataFrame(rows, columns=["wrong", "harmful", "beneficial"])
+        is_counted = isinstance(self.harmful, CountLaw)
+        chances = np.array([law.probabilities for law in laws] if is_counted else laws)
+        used = np.flatnonzero(chances.any(axis=0))
+        names = (f"any {x}" if is_counted else _listed(members(x)) for x in used)
+        wrong = [name if x else "none" for x, name in zip(used, names, strict=True)]
+        harmful, beneficial = chances[:, used]
+        return pd.DataFrame({"wrong": wrong, "harmful": harmful, "beneficial": beneficial})
 
     def _text(self) -> list[str]:
         rows = self._tidy().rename(columns={"wrong": "wrong beliefs"})
@@ -72,14 +72,11 @@ class Witness(Result):
         table = table_text(rows.head(_SHOWN_PATTERNS))
         if len(rows) > _SHOWN_PATTERNS:
             table += f"\n  and {len(rows) - _SHOWN_PATTERNS:,} more"
-        shown = "Their error patterns have these probabilities:"
-        if isinstance(self.harmful, SparseLaw):
-            shown = "Each can be sampled. These sets of beliefs are all wrong at these rates:"
         return [
             paragraph(
                 f"Two modules with every belief right with probability {self.accuracy:.7g} have "
                 f"benefits {number(self.harmful_benefit)} and {number(self.beneficial_benefit)}. "
-                f"{shown}"
+                "Their error patterns have these probabilities:"
             ),
             table,
         ]
@@ -371,6 +368,13 @@ def _is_lopsided(witness: Witness) -> bool:
     """Whether one sign would take far more sampling to confirm than the other."""
     smaller, larger = sorted([-witness.harmful_benefit, witness.beneficial_benefit])
     return smaller < larger / 20
+
+
+def _numbers_wrong(laws: Any, beliefs: tuple[int, ...]) -> list[tuple[Any, ...]]:
+    """The chance under each law of each number wrong that either of them allows."""
+    chances = np.array([count_chances(law, beliefs) for law in laws]).round(_DECIMALS)
+    used = np.flatnonzero(chances.any(axis=0))
+    return [(f"{load} of ({_listed(beliefs)})", *chances[:, load]) for load in used]
 
 
 def _listed(beliefs: tuple[int, ...]) -> str:

@@ -190,6 +190,14 @@ def test_sampling_confirms_the_witness_of_a_large_task(name, order):
     )
 
 
+def test_a_sparse_witness_lists_each_units_number_wrong():
+    witness = ct.thm2_check(LARGE["ring"][0], accuracies=[]).witness
+    rows = ct.tidy(witness)
+    lost = rows[rows.wrong.str.match("[23] of")][["harmful", "beneficial"]].sum()
+    benefits = witness.harmful_benefit, witness.beneficial_benefit
+    assert list(1 - 0.1 * lost) == pytest.approx(benefits)
+
+
 def test_a_ring_of_99_has_frechets_curve():
     result = ct.thm2_check(ct.unit_benefit(ring(99), fails="all", weights=3 / 99), accuracies=GRID)
     q = 1 - np.array(GRID)
@@ -202,6 +210,15 @@ def test_an_array_past_the_limit_is_solved_through_its_terms():
     assert ct.thm2_check(graph, 2).certifiable
     result = ct.thm2_check(graph, 1, accuracies=GRID)
     assert result.exact and (result.window_low, result.window_high) == pytest.approx((1 / 3, 2 / 3))
+
+
+def test_at_the_dense_limit_no_programme_is_larger_than_the_terms_need():
+    halves = ct.unit_benefit([range(7), range(7, 14)], fails="majority")
+    with mock.patch.object(ranges, "Solver", wraps=ranges.Solver) as solver:
+        assert ct.thm2_check(ct.unit_benefit(ring(14, 4), fails="all"), 4).certifiable
+        assert not solver.called
+        assert ct.thm2_check(halves, 4, accuracies=[0.9]).exact
+    assert {len(call.args[0].values) for call in solver.call_args_list} == {2**7}
 
 
 def test_the_inner_range_reaches_errors_that_all_share():
