@@ -147,7 +147,10 @@ JOBS = {
         lambda *given: ct.thm2_check(*given, accuracies=[0.9]),
     ),
     "`thm2_check`, a ring of triples on 500 beliefs, exact": (lambda: [ring(500)], ct.thm2_check),
-    "`thm2_check`, the same on 2,000, bounded": (lambda: [ring(2000)], ct.thm2_check),
+    "`thm2_check`, the same on 2,000, bounded, with no curve": (
+        lambda: [ring(2000)],
+        lambda x: ct.thm2_check(x, accuracies=[]),
+    ),
     "`thm1_check`, that ring on 1,000 episodes": (
         lambda: [ring(2000), table(1000, 2000)],
         ct.thm1_check,

@@ -66,7 +66,7 @@ def as_indices(wrong: BoolArray) -> IntArray:
     return wrong @ (1 << np.arange(wrong.shape[-1]))
 
 
-def members(pattern: int) -> tuple[int, ...]:
+def members(pattern: int | np.integer[Any]) -> tuple[int, ...]:
     return tuple(p for p in range(int(pattern).bit_length()) if pattern >> p & 1)
 
 

@@ -38,6 +38,7 @@ from corrtom._theory.sparse_laws import (
 # Up to this many beliefs, a programme over all patterns is quick.
 BLOCK = 10
 _LARGE_UNIT = 30
+_MANY_IN_BLOCKS = 500
 
 
 class Reached(NamedTuple):
@@ -86,7 +87,7 @@ class _Blocks:
         for block, cut in self._blocks:
             part = _added(block, [_given(unit, block.beliefs, law) for unit in cut])
             found = (self._kept.get(block.beliefs) or self._solver(part)).reached(law)
-            benefit += found.benefit - part.values @ chances(law, part)
+            benefit += found.benefit - float(part.values @ chances(law, part))
             law, error = _replaced(law, found.law.blocks), error + found.error
         return Reached(benefit, law, error)
 
@@ -115,10 +116,12 @@ class RangeEnd:
             self._plans.append((beliefs, plans))
             self._relaxations.append(_Marginals(cliques.relaxed(units, sense), order, sense))
         self.is_exact = not self._relaxations
-        # Solves of about a second each: a programme near the limit, or an array past it.
+        # Solves of about a second each: a programme near the limit, an array past it, or many blocks.
         parts = [part for component in self._exact for part in component.parts]
-        self.is_slow = any(len(unit.values) > 1 << MAX_BELIEFS for unit in varying) or any(
-            not part.is_counted and has_many_rates(part.size, order) for part in parts
+        self.is_slow = (
+            any(not part.is_counted and has_many_rates(part.size, order) for part in parts)
+            or any(len(unit.values) > 1 << MAX_BELIEFS for unit in varying)
+            or sum(len(beliefs) for beliefs, _ in self._plans) > _MANY_IN_BLOCKS
         )
 
     def inner(self, law: SparseLaw) -> Reached:

@@ -70,7 +70,7 @@ def suspected_rounding(benefit: SparseBenefit) -> Rounding:
     curves = [unit.values for unit in benefit.units if len(np.unique(unit.values)) > 2]
     if not curves:
         return Rounding(0.0, False)
-    spread = np.ptp(value_bounds(benefit))
+    spread = float(np.ptp(value_bounds(benefit)))
     if not (visible := len(curves) * _rounding_of(np.concatenate(curves))):
         return Rounding(float(f"{_SINGLE_PRECISION * spread:.0e}"), False)
     return Rounding(visible * (visible <= _COARSEST * spread), visible <= _SURELY_ROUNDED * spread)

@@ -57,7 +57,9 @@ def _bounds_less_slopes(unit: Part, slopes: FloatArray) -> tuple[float, float]:
     if unit.is_counted:
         least, most = (np.cumsum([0, *x]) for x in (np.sort(slopes), np.sort(slopes)[::-1]))
     else:
-        least = most = subset_sums(np.bincount(1 << np.arange(unit.size), slopes, len(unit.values)))
+        terms = np.zeros(len(unit.values))
+        terms[1 << np.arange(unit.size)] = slopes
+        least = most = subset_sums(terms)
     return (unit.values - most).min(), (unit.values - least).max()
 
 

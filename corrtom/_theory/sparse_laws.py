@@ -143,7 +143,7 @@ def count_chances(law: SparseLaw, beliefs: Sequence[int]) -> FloatArray:
 def _counts_in(block: Part, beliefs: Sequence[int]) -> FloatArray:
     if block.is_counted:
         return block.values @ hypergeometric(block.size, len(beliefs))
-    return np.bincount(loads(len(beliefs)), block.summed_to(beliefs).values)
+    return np.bincount(loads(len(beliefs)), block.summed_to(beliefs).values).astype(float)
 
 
 @functools.lru_cache(maxsize=2)

@@ -163,7 +163,7 @@ def thm2_check(
     accuracies
         Where to compute the curve; an empty list skips it, and leaves the verdict, window and
         witness. By default 0.02, 0.04, ..., 0.98, or 0.1, 0.2, ..., 0.9 for a programme of over
-        1,000 rates or a full array of over 16 beliefs.
+        1,000 rates, a full array of over 16 beliefs, or an inexact curve on over 500.
     tolerance
         How far each value of the benefit may be off. Terms that errors of that size could have made
         do not count toward the degree.
@@ -272,9 +272,9 @@ def _gap(given: Any, order: int, grid: FloatArray | None, threshold: float) -> _
         outer = [traced(end.outer, end.sense) for end in ends]
     window = inner[1].crossing, inner[0].crossing
     outer_window = min(outer[1].crossing, window[0]), max(outer[0].crossing, window[1])
-    witness = _witness(given, *inner, threshold)
+    witness = _witness(given, inner, threshold)
     if witness is None or _is_lopsided(witness):
-        witness = _witness(given, *inner, sum(window) / 2) or witness
+        witness = _witness(given, inner, sum(window) / 2) or witness
     if witness is None:
         window, outer_window = _NO_WINDOW, _NO_WINDOW if is_exact else outer_window
     curve = _curve(benefit, grid, *(side.values for side in (*inner, *outer)))
@@ -347,9 +347,10 @@ class _Curve:
         return _root(lambda a: self.at(a).benefit, outward[end - 1], outward[end], step)
 
 
-def _witness(given: Any, least: _Curve, greatest: _Curve, accuracy: float) -> Witness | None:
+def _witness(given: Any, sides: list[_Curve], accuracy: float) -> Witness | None:
     """The extreme laws, if their own probabilities put them clear of zero on either side."""
-    benefit, low, high = checked_benefit(given), least.at(accuracy), greatest.at(accuracy)
+    benefit = checked_benefit(given)
+    low, high = (side.at(accuracy) for side in sides)
     harm, help_ = expected(benefit, low.law), expected(benefit, high.law)
     if harm >= -2 * low.error or help_ <= 2 * high.error:
         return None
