@@ -35,7 +35,8 @@ class Summary(NamedTuple):
         points = {s.key: Point(s.finding, s.caveats) for s in sections if s.finding}
         data = {key: value for section in sections for key, value in section.data.items()}
         panel, vote, priced = (data.get(key) for key in ("select_team", "fit_vote", "frontier"))
-        order, why = _PANEL_FIRST if _panel_is_enough(panel, vote) else _DECIDING, _REASONS
+        order: Sequence[str] = _PANEL_FIRST if _panel_is_enough(panel, vote) else _DECIDING
+        why: Sequence[str] = _REASONS
         if "vote" in points and _vote_comes_first(vote, priced):
             order, why = ("vote",), ("frontier", *_REASONS)
             points |= {"frontier": Point(_by_price(priced), priced.notes)} if priced else {}

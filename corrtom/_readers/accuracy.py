@@ -138,7 +138,7 @@ def _with_limits(rows: FloatArray) -> list[str]:
     width = pd.Series(rows[:, 2] - rows[:, 1]).median()
     places = int(np.clip(np.ceil(np.log10(7 / width)), 0, 12)) if width > 0 else 2
     show = f"{{:z,.{places}f}}".format
-    return ["undefined" if np.isnan(x) else f"{show(x)} ({span(*rest, show)})" for x, *rest in rows]
+    return ["undefined" if np.isnan(x) else f"{show(x)} ({span(a, b, show)})" for x, a, b in rows]
 
 
 def _ends(rows: pd.DataFrame) -> pd.DataFrame:

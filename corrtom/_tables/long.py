@@ -12,21 +12,20 @@ from corrtom._core import checks
 from corrtom._core.exceptions import InputError
 from corrtom._core.progress import clock
 from corrtom._core.types import Columns
-from corrtom._core.wording import listing, quoted
+from corrtom._core.wording import quoted
 from corrtom._tables import build, inputs, scales, table_checks, views
 from corrtom._tables.alignment import Layout, lined_up, split_values
-from corrtom._tables.columns import IDENTIFIERS, OUTCOMES, all_names, assign_roles, folded, row_name
+from corrtom._tables.columns import IDENTIFIERS, all_names, assign_roles, folded, row_name
 from corrtom._tables.doubts import Doubt
 from corrtom._tables.label_design import with_label_design
 from corrtom._tables.labels import Coded, combine, encode
 from corrtom._tables.limits import check_size
 from corrtom._tables.missing import MissingCodes, NaValues
+from corrtom._tables.outcome_columns import Roles, consumed_columns, no_column, outcome_kind
 from corrtom._tables.outcomes import Outcome, Scoring, answer_outcome
 from corrtom._tables.spellings import encode_labels
 from corrtom._tables.table import ErrorTable, Scale
 from corrtom._tables.wide import from_wide
-
-_Roles = dict[str, list[Hashable]]
 
 
 def as_errors(
@@ -168,7 +167,7 @@ class _Rows:
     """A long frame, and what its columns mean."""
 
     frame: pd.DataFrame
-    roles: _Roles
+    roles: Roles
     # Which of OUTCOMES says right or wrong.
     kind: str
     headers: Mapping[str, str]
@@ -186,12 +185,12 @@ class _Rows:
         frame = inputs.flattened(frame, all_names(names.values()))
         roles = assign_roles(frame, names)
         if "target" not in roles:
-            raise _no_column("target", frame)
+            raise no_column("target", frame)
         if needs_answers:
             scales.check_answers(roles, named, frame.columns)
-        kind = "answer" if needs_answers else _outcome_kind(roles, named, frame)
+        kind = "answer" if needs_answers else outcome_kind(roles, named, frame)
         used = (*IDENTIFIERS, "cluster", kind, "confidence", *["truth"] * (kind == "answer"))
-        consumed = _consumed(roles, named, kind)
+        consumed = consumed_columns(roles, named, kind)
         roles = {role: roles[role] for role in used if role in roles}
         is_sampled = named["target"] is not None and named["model"] is not None
         has_samples = is_sampled and "reader" not in roles
@@ -225,13 +224,13 @@ class _Rows:
         """The columns of these roles as one."""
         names = dict.fromkeys(name for role in roles for name in self.roles.get(role, []))
         if not names:
-            raise _no_column("reader", self.frame)
+            raise no_column("reader", self.frame)
         return combine([self.sources[name] for name in names])
 
     def with_column(self, role: str, values: Any) -> "_Rows":
         name = f"the {role} given"
         frame = self.frame.assign(**{name: values})
-        roles: _Roles = {**self.roles, role: [name]}
+        roles: Roles = {**self.roles, role: [name]}
         return replace(self, frame=frame, roles=roles, consumed=self.consumed | {name})
 
     def without_duplicates(self, keep: str) -> "_Rows":
@@ -276,63 +275,6 @@ def _from_other(data: Any, passed: list[str], missing: str, na_values: NaValues)
     if isinstance(data, str) or hasattr(data, "__fspath__"):
         raise InputError(f"Expected a table but got {quoted(data)}. Read a file with read_errors.")
     return from_wide(data, values="error", missing=missing, na_values=na_values)
-
-
-def _no_column(role: str, frame: pd.DataFrame) -> InputError:
-    return InputError(
-        f"No column says which {role} a row is about: pass {role}= with one of "
-        f"{listing(frame.columns, 20)}. If each reader has a column of its own, the table is "
-        "wide: pass values= to from_wide or read_errors."
-    )
-
-
-def _outcome_kind(roles: _Roles, named: Mapping[str, Any], frame: pd.DataFrame) -> str:
-    kinds = [kind for kind in OUTCOMES if named.get(kind) is not None]
-    if named["truth"] is False:
-        kinds = kinds or [kind for kind in ["answer"] if kind in roles]
-    elif named["truth"] is not None:
-        kinds = list(dict.fromkeys([*kinds, "answer"]))
-    if not kinds:
-        kinds = [kind for kind in OUTCOMES if kind in roles]
-        if len(kinds) > 1 and "truth" not in roles:
-            kinds = [kind for kind in kinds if kind != "answer"]
-        if kinds == ["error", "answer"] and _flags_match_answers(frame, roles):
-            return "answer"
-    if not kinds and not roles.keys() & {"reader", "model"}:
-        raise _no_column("reader", frame)
-    if len(kinds) != 1:
-        cause = f"could be any of {listing(kinds)}" if kinds else "has no column"
-        raise InputError(
-            f"The outcome {cause}. Pass exactly one of error= (1 is wrong), correct= (1 is "
-            "right), answer= with truth=, or score= with threshold=. The columns are "
-            f"{listing(frame.columns, 20)}."
-        )
-    if kinds[0] not in roles:
-        raise InputError(
-            f"Scoring needs both answer= and truth=. The columns are {listing(frame.columns, 20)}."
-        )
-    return kinds[0]
-
-
-def _consumed(roles: _Roles, named: Mapping[str, Any], kind: str) -> frozenset[Hashable]:
-    consumed = {"score": [], "answer": ["answer", "truth"]}.get(kind, [kind])
-    # An error column beside unnamed answers has been checked to repeat them.
-    if kind == "answer" and named["answer"] is None and named["truth"] is None:
-        consumed.append("error")
-    grouping = [name for role in (*IDENTIFIERS, "cluster") for name in roles.get(role, [])]
-    return frozenset(name for role in consumed for name in roles.get(role, [])).difference(grouping)
-
-
-def _flags_match_answers(frame: pd.DataFrame, roles: _Roles) -> bool:
-    """Whether `error` only repeats `answer` and `truth`, as it does in `to_frame()`."""
-    try:
-        errors = Scoring("error", MissingCodes.of(None)).errors(frame[roles["error"][0]])
-        answer, truth, _ = encode_labels([frame[roles["answer"][0]]], frame[roles["truth"][0]])
-    except InputError:
-        return False
-    assert truth is not None
-    is_wrong = answer.codes_in(truth.labels) != truth.codes
-    return np.array_equal(errors, is_wrong) and not answer.blank.any()
 
 
 def _outcome(

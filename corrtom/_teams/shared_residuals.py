@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from corrtom._core.exceptions import UnsupportedTable
-from corrtom._core.types import FloatArray
+from corrtom._core.types import FloatArray, IntArray
 from corrtom._intervals.resampling import Intervals, Resampling, design_effect
 from corrtom._intervals.sums import Totals, Unseen
 from corrtom._labelling.corrected_intervals import corrected_intervals
@@ -54,7 +54,7 @@ def shared_residuals(scored: Scored, settings: Resampling) -> Shared:
     return Shared(limits, n_pairs, int(is_used.sum()))
 
 
-def _kept(scored: Scored, size: FloatArray, per_pair: FloatArray) -> tuple[float, float, int]:
+def _kept(scored: Scored, size: IntArray, per_pair: FloatArray) -> tuple[float, float, int]:
     """The shares of a square and of a product that survive fitting the offsets; and the pairs."""
     cells = (scored.target, scored.source.codes)
     asked = sparse.csr_array((np.ones(len(scored.target)), cells), (len(size), len(scored.source)))
