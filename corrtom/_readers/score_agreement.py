@@ -8,7 +8,7 @@ import pandas as pd
 from corrtom._core.types import FloatArray, IntArray
 from corrtom._intervals.resampling import design_effect
 from corrtom._intervals.sums import Sums, Totals, Unseen
-from corrtom._readers.scored import midranks
+from corrtom._readers.scored import midranks, rank_effects
 from corrtom._tables.scales import ROUNDING
 from corrtom._tables.votes import Votes
 
@@ -32,7 +32,8 @@ def score_alpha_sums(votes: Votes, paired: IntArray) -> Sums:
     target, score = np.searchsorted(paired, votes.target.codes[rows]), votes.score[rows]
     is_ordinal = votes.scale.level == "ordinal"
     x = midranks(score, np.ones(len(rows)), 0 * target) if is_ordinal else score
-    x = (x - x.mean()) / (x.std() if np.ptp(x) else np.inf)
+    spread = x.std() if np.ptp(x) else np.inf
+    x = (x - x.mean()) / spread
     size, clusters = np.bincount(target), votes.cluster.take(paired).codes
     variance, gap = _variances(x, target), 2 * _variances(score, target)
     columns = {
@@ -41,11 +42,13 @@ def score_alpha_sums(votes: Votes, paired: IntArray) -> Sums:
         "squares": np.bincount(target, x**2),
         "within": size * variance,
         "gap": gap,
+        "reranked": _reranked(x, target) / spread if is_ordinal else 0 * gap,
     }
 
     def alpha_and_distance(t: Totals) -> list[FloatArray]:
         expected = (t.squares - t.total**2 / t.answers) * len(x) / (len(x) - 1)
-        return [1 - t.within / np.where(expected > 1e-12, expected, np.nan), np.sqrt(t.gap / t.n)]
+        alpha = 1 - t.within / np.where(expected > 1e-12, expected, np.nan)
+        return [np.minimum(alpha + t.reranked / t.answers, 1), np.sqrt(t.gap / t.n)]
 
     # Half an unseen cluster that agrees on the rarest end, and half that does not agree at all.
     effect, m, far = design_effect(clusters, variance), size.mean(), x[np.argmax(np.abs(x))]
@@ -72,6 +75,14 @@ def rmse_floor(votes: Votes) -> float:
     assert votes.score is not None
     scores = pd.Series(votes.score).groupby(votes.target.codes)
     return float(np.sqrt(scores.var(ddof=0).mean()))
+
+
+def _reranked(ranks: FloatArray, target: IntArray) -> FloatArray:
+    """By target: its first-order effect on alpha through the standardised ranks of the others."""
+    size = np.bincount(target)
+    apart = (ranks - (np.bincount(target, ranks) / size)[target]) * (size / (size - 1))[target]
+    slopes = 2 * (np.mean(apart * ranks) * ranks - apart) / len(ranks)
+    return np.bincount(target, rank_effects(ranks, slopes, 0 * target))
 
 
 def _variances(values: FloatArray, target: IntArray) -> FloatArray:

@@ -14,7 +14,14 @@ from corrtom._intervals.resampling import FEW_CLUSTERS
 from corrtom._intervals.shares import Moments, Rows
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.shares import Terms, share_limits
-from corrtom._readers.scored import Scored, midranks, on_scale, truth_ends, unseen_misses
+from corrtom._readers.scored import (
+    Scored,
+    midranks,
+    on_scale,
+    rank_effects,
+    truth_ends,
+    unseen_misses,
+)
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import table_votes
 
@@ -125,11 +132,12 @@ def _ranks(scored: Scored, values: FloatArray) -> FloatArray:
     return midranks(values, scored.weight, scored.source.codes)
 
 
-def _standardised(scored: Scored, values: FloatArray) -> FloatArray:
-    """NaN for a source whose values are all one."""
+def _standardised(scored: Scored, values: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """With each row's divisor. NaN for a source whose values are all one."""
     centred = values - scored.mean(values)[scored.source.codes]
     spread = np.sqrt(scored.mean(centred**2))
-    return centred / np.where(spread > 1e-9, spread, np.nan)[scored.source.codes]
+    spread = np.where(spread > 1e-9, spread, np.nan)[scored.source.codes]
+    return centred / spread, spread
 
 
 def _moments(scored: Scored, values: FloatArray, unit: Any = None) -> Moments:
@@ -140,9 +148,14 @@ def _moments(scored: Scored, values: FloatArray, unit: Any = None) -> Moments:
 
 def _correlations(scored: Scored, ranks: FloatArray, tail: float) -> FloatArray:
     """Spearman's, with Fisher's interval widened by what one more target could do."""
-    x, y = (_standardised(scored, each) for each in (ranks, _ranks(scored, scored.truth)))
+    source, true_ranks = scored.source.codes, _ranks(scored, scored.truth)
+    (x, x_spread), (y, y_spread) = (_standardised(scored, each) for each in (ranks, true_ranks))
     rho = scored.mean(x * y).clip(-1, 1)
-    influence = x * y - rho[scored.source.codes] * (x**2 + y**2) / 2
+    influence = x * y - rho[source] * (x**2 + y**2) / 2
+    share = scored.weight / scored.total(scored.weight)[source]
+    for own, other, spread in (x, y, x_spread), (y, x, y_spread):
+        slopes = np.nan_to_num(share * (other - rho[source] * own) / spread)
+        influence += rank_effects(np.nan_to_num(own), slopes, source)
     moments, n = _moments(scored, influence), _moments(scored, influence, scored.target).n_clusters
     inside = rho.clip(-1 + 1e-9, 1 - 1e-9)
     variance = np.maximum(moments.variance / (1 - inside**2) ** 2, 1 / np.maximum(n - 3, 1e-9))

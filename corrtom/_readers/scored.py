@@ -90,15 +90,22 @@ def extremes(values: FloatArray, group: IntArray) -> FloatArray:
 
 def midranks(values: FloatArray, weight: FloatArray, group: IntArray) -> FloatArray:
     """From 0 to 1: the share of its group that lies below each value, and half of its equals."""
+    return _total_below(values, weight, group) / np.bincount(group, weight)[group]
+
+
+def rank_effects(ranks: FloatArray, slopes: FloatArray, group: IntArray) -> FloatArray:
+    """What each row does to a statistic by raising the ranks above its own.
+
+    `slopes` are the statistic's, in each rank, and sum to zero in each group.
+    """
+    return -_total_below(ranks, slopes, group)
+
+
+def _total_below(values: FloatArray, amounts: FloatArray, group: IntArray) -> FloatArray:
     distinct, level = np.unique(values, return_inverse=True)
     keys, cell = np.unique(group.astype(np.int64) * len(distinct) + level, return_inverse=True)
-    size, totals, owner = (
-        np.bincount(cell, weight),
-        np.bincount(group, weight),
-        keys // len(distinct),
-    )
-    below = np.cumsum(size) - size / 2 - (np.cumsum(totals) - totals)[owner]
-    return (below / totals[owner])[cell]
+    size, totals = np.bincount(cell, amounts), np.bincount(group, amounts)
+    return (np.cumsum(size) - size / 2 - (np.cumsum(totals) - totals)[keys // len(distinct)])[cell]
 
 
 def _truths_pile_up(votes: Votes) -> bool:

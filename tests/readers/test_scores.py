@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import corrtom as ct
+from corrtom._readers.score_agreement import score_alpha_sums
+from corrtom._tables.votes import table_votes
 from tests.helpers import one_line, tiny_tables
 from tests.tables.test_scales import ratings, wide
 
@@ -36,6 +38,17 @@ def test_alpha_matches_the_krippendorff_package_with_gaps(scale, options):
     expected = krippendorff.alpha(frame[READERS].T, level_of_measurement=scale)
     assert found.estimate == pytest.approx(expected, abs=1e-10)
     assert f"alpha, {scale}" in repr(found)
+
+
+def test_resamples_of_ordinal_alpha_allow_for_the_ranks_moving():
+    frame = ratings(200)[READERS] + np.random.default_rng(3).random((200, 3))
+    sums = score_alpha_sums(table_votes(wide(frame, "ordinal")), np.arange(200))
+    found = sums.at(sums.totals.sum(axis=0) - sums.totals)[:, 0]
+    exact = []
+    for target in range(200):
+        ranks = stats.rankdata(np.delete(frame.to_numpy(), target, axis=0)).reshape(-1, 3)
+        exact.append(1 - ranks.var(axis=1, ddof=1).mean() / ranks.var(ddof=1))
+    assert np.std(found - exact) < 0.05 * np.std(exact)
 
 
 def test_a_floor_appears_only_where_something_is_wrong():
