@@ -71,6 +71,7 @@ class OwnScores(NamedTuple):
         total, count = (np.bincount(cell, x, size).reshape(-1, n_labelled) for x in (score, None))
         total[0], count[0] = total.sum(axis=0), count.sum(axis=0)
         means = total / np.where(count > 0, count, np.nan)
+        # A model can have many scores, as samples, and yet few of the labelled targets.
         is_able = np.mean(count[1:, kept[votes.is_labelled]] > 0, axis=1) >= _COVERAGE / 2
         return cls(means[0], means[1:][is_able], votes.source.labels[able[is_able]].tolist())
 

@@ -167,6 +167,18 @@ WORLDS = [
     score_world(
         "scores: skewed, labelled mostly where low", SKEWED, 800, low_scores_first, false=RIVALS
     ),
+    score_world(
+        "scores: ten poor readers, 50 labels",
+        panel_of(*np.linspace(1.5, 3, 10), shared=1.5),
+        50,
+        false=RIVALS,
+    ),
+    score_world(
+        "scores: three near copies at a ceiling, 25 clusters of 4",
+        panel_of(0.2, 0.2, 0.3, skewed=True, size=4, shared=0.8),
+        100,
+        false=RIVALS,
+    ),
     verdict_world(
         "verdicts: scores on five ranges, 500 labels, cap 8%",
         partial(of_verdicts, noise=[1.0] * 5, shared=0.2, ranges=np.array([1, 1, 5, 10, 100])),
