@@ -170,7 +170,10 @@ class FittedVote(Result):
         recall, is_own = self.labels.recall, self.labels.truth == constant.label
         if len(recall) > 1 and (recall.round(9) == is_own).all():
             return f"The fitted vote equals a constant: it amounts to {self._name(constant)}."
-        return f"The {self._kind} is not shown to do better than {self._name(constant)}."
+        text = f"The {self._kind} is not shown to do better than {self._name(constant)}"
+        if constant.cost_difference < 0:
+            return f"{text}: it is ahead on these labels, and more would show if that is chance."
+        return f"{text}."
 
     def _rare_label(self) -> list[str]:
         """Counting all mistakes alike gives up on a label that has under half its even share."""

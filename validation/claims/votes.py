@@ -228,6 +228,12 @@ WORLDS = [
         false=EVERY_CLAIM,
     ),
     vote_world(
+        "votes: the surest decisions are the most often wrong, 600 labels, cap 6.5%",
+        with_traps,
+        0.065,
+        random_labels(600, 600),
+    ),
+    vote_world(
         "votes: a class of 5% that the readers cannot find, 400 labels, cap 4%",
         panel_of(*np.linspace(0.2, 0.3, 5), first=0.05),
         0.04,
