@@ -131,7 +131,7 @@ class _Pairs:
     def evidence(self, first: int, second: int) -> Evidence:
         _, leads = self._leads(first, slice(second, second + 1))
         rows = Rows(leads.share, self.estimator.cluster[leads.target], 2 * leads.predicted, 1)
-        n_labels = np.count_nonzero(leads.target < self.estimator.table.n_targets)
+        n_labels = int(np.sum(leads.target < self.estimator.table.n_targets))
         n_all = len(leads.target)
         return Evidence(n_labels, n_all, Moments.of(rows, np.ones(n_all)).variance[0])
 
