@@ -192,6 +192,14 @@ def test_targets_that_no_judge_answered_are_named_and_can_be_kept():
     assert rows_of(kept).estimate.tolist() == pytest.approx(passes.mean(axis=0))
 
 
+def test_noisy_labels_do_not_make_the_better_system_look_favoured():
+    rng = np.random.default_rng(8)
+    quality = rng.normal(size=(2000, 2)) + np.array([0, 1])
+    truth, answer = quality + rng.normal(size=(2, 2000, 2))
+    assert ranked(truth, answer[..., None], True).favoured == ()
+    assert "favour '0' over '1'" in one_line(ranked(truth, answer[..., None] + [[1], [0]], True))
+
+
 def test_a_blank_score_is_no_sign_of_bias():
     answers = np.where(((TRUTH < 2) & [False, True, False])[..., None], np.nan, TRUTH[..., None])
     board = ranked(TRUTH, answers, True, {"cutoff": 2, "missing": "wrong"})
