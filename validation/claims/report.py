@@ -10,11 +10,13 @@ import corrtom as ct
 from corrtom._display import decision, panels
 from corrtom._display.faults import likely_faults
 from corrtom._display.summary import Summary
-from validation.claims import World, key_of
+from corrtom._tables import views
+from validation.claims import World, _scores, key_of
 from validation.claims._tables import difficulties, draw_errors, table_of
 
 CLAIMS = {
     "report.leads_with_a_team": "The opening decision prefers a team to the best single reader",
+    "report.advises_readers": "The opening tells one to use some rule, which then beats a constant",
     "report.three_beat_one": "Three answers beat one",
     "report.copied": "The outcome describes the target, or was copied across readers",
     "report.odd_reader": "A reader is the answer key, in other labels, or has right and wrong swapped",
@@ -45,6 +47,38 @@ def echoes(rng, n_targets, slip, size=1):
 
 def independent(rng, rates):
     return opening(rng, rng.random((400, len(rates))) < rates)
+
+
+def advised(rng, table, costs=None, prices=None):
+    options = {"n_resamples": 399, "confidence_level": 0.95, "rng": int(rng.integers(2**31))}
+    sections = [decision.vote_section(table, options, costs)]
+    if prices:
+        sections.append(decision.frontier_section(table, prices, options))
+    elif views.has_labels(table):
+        sections.append(panels.panel_section(table, 3, options))
+    summary = Summary.of(sections)
+    return {
+        "report.advises_readers": any(x.startswith(("Use", "To save")) for x in summary.findings()),
+        "report.leads_with_a_team": key_of(summary.decision.claim) in OVER_ONE_READER,
+    }
+
+
+def rare_class(rng, share, error, **options):
+    """Three independent readers. Where they err on 25%, agreeing moves the odds 27-fold at most."""
+    truth = rng.random((500, 1)) < share
+    answers = pd.DataFrame(1 * (truth ^ (rng.random((500, 3)) < error)))
+    return advised(rng, ct.from_wide(answers, values="answer", truth=1 * truth[:, 0]), **options)
+
+
+def scored(rng, draw, n_targets, **options):
+    return advised(rng, _scores.table_of(*draw(rng, n_targets), **options))
+
+
+def echoed_scores(rng, n_targets):
+    """A skewed truth. The first reader is its mean given all the scores, which the rest blur."""
+    first = rng.lognormal(0, 0.6, n_targets)
+    scores = first[:, None] + rng.normal(size=(n_targets, 4)) * [0, 0.3, 0.3, 0.5]
+    return scores, first * rng.lognormal(-0.045, 0.3, n_targets)
 
 
 def three_answers(rng, rates, n_targets, size=1):
@@ -91,7 +125,43 @@ def with_slips(rng):
 
 
 TEAM, THREE = ("report.leads_with_a_team",), ("report.three_beat_one",)
+ADVISES = ("report.advises_readers",)
 WORLDS = [
+    World(
+        "A class on 3.5%, and readers who err on 25%: their vote beats one, and no rule a constant",
+        partial(rare_class, share=0.035, error=0.25),
+        false=ADVISES,
+    ),
+    World(
+        "The same rare class, with prices",
+        partial(rare_class, share=0.035, error=0.25, prices={0: 1, 1: 1, 2: 3}),
+        false=ADVISES,
+    ),
+    World(
+        "A class on 70%, whose miss costs 12 false alarms: no rule beats always flagging",
+        partial(rare_class, share=0.7, error=0.25, costs=pd.DataFrame([[0, 1], [12, 0]])),
+        false=ADVISES,
+    ),
+    World(
+        "Scores unrelated to a truth at a ceiling",
+        partial(scored, draw=partial(_scores.unrelated, draw=_scores.ceiling), n_targets=100),
+        false=(*ADVISES, *TEAM),
+    ),
+    World(
+        "Three readers blur the skewed scores of a fourth",
+        partial(scored, draw=echoed_scores, n_targets=150),
+        false=TEAM,
+    ),
+    World(
+        "A class on 40%, and readers who err on 20%",
+        partial(rare_class, share=0.4, error=0.2),
+        true=ADVISES,
+    ),
+    World(
+        "Four readers' ratings of 400 targets",
+        partial(scored, draw=_scores.ratings, n_targets=400),
+        true=(*ADVISES, *TEAM),
+    ),
     World(
         "Independent readers who err on 10%, 25% and 25%: their vote exactly ties with the first",
         partial(independent, rates=[0.1, 0.25, 0.25]),
