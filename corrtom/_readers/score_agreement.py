@@ -82,7 +82,7 @@ def _reranked(ranks: FloatArray, target: IntArray) -> FloatArray:
     size = np.bincount(target)
     apart = (ranks - (np.bincount(target, ranks) / size)[target]) * (size / (size - 1))[target]
     slopes = 2 * (np.mean(apart * ranks) * ranks - apart) / len(ranks)
-    return np.bincount(target, rank_effects(ranks, slopes, 0 * target))
+    return np.bincount(target, rank_effects(ranks, slopes, 0 * target)).astype(float)
 
 
 def _variances(values: FloatArray, target: IntArray) -> FloatArray:

@@ -144,6 +144,15 @@ def test_labels_chosen_by_the_scores_are_weighted_or_their_gaps_allowed_for():
     assert mean.mean_high > 4 and "No label covers" in one_line(mean)
 
 
+def test_a_groups_own_labels_correct_the_readers_taste_for_it():
+    frame = ratings(2000).assign(is_long=np.arange(2000) % 2)
+    frame[READERS] = frame[READERS].add(frame.is_long, axis=0)
+    means = ct.by(wide(few_labels(frame, 0.3), readers=READERS), "is_long", ct.prevalence)
+    truth = frame.groupby("is_long").truth.mean()[means.is_long].to_numpy()
+    assert ((means.mean_low < truth) & (truth < means.mean_high)).all()
+    assert np.ptp(means["mean"]) < 0.2 < 0.9 < np.ptp(means.mean_answered)
+
+
 def test_the_mean_includes_targets_that_nobody_answered():
     frame = ratings()
     frame.loc[frame.truth < 3, READERS] = np.nan
