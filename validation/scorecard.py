@@ -27,7 +27,8 @@ IN_THE_TEXT = {
 METHOD = """The paper's code is not public, so all three simulators are our own. The last three claims are
 from its text, and the rest from its Table 1. A size *holds* if a threshold is within 0.05 of the paper's, a
 ratio from real data has the paper's in its interval, and any other figure, or the middle of a range, is
-within a quarter.
+within a quarter. A rule *beats* accuracy if it cuts regret by a quarter, true regret too where that is known,
+and makes no more clear false approvals (FA*).
 
 | Status | Meaning |
 | --- | --- |
