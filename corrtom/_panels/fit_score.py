@@ -136,10 +136,10 @@ def _on_line(score: FloatArray, truth: FloatArray, fold: IntArray, weight: Float
     count, *others = totals.sum(axis=1, keepdims=True) - totals
     mean_x, mean_y, square, product = others / np.maximum(count, 1e-300)
     variance = square - mean_x**2
-    slope = (product - mean_x * mean_y) / np.where(
-        variance > 1e-9 * np.mean(x * x), variance, np.inf
-    )
-    return origin + mean_y[fold] + slope[fold] * (x - mean_x[fold]) + 0 * score
+    is_flat = variance <= 1e-9 * np.mean(x * x)
+    slope = (product - mean_x * mean_y) / np.where(is_flat, np.inf, variance)
+    fitted = origin + mean_y[fold] + slope[fold] * (x - mean_x[fold])
+    return np.where(np.isnan(score), np.nan, fitted)
 
 
 def _band(
