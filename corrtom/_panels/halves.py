@@ -75,9 +75,7 @@ class Halves:
     @cached_property
     def candidates(self) -> Candidates:
         """The roster's members in its `order`, on the common targets."""
-        candidates = self.roster.graded(self.roster.order, self.common, self.common)
-        weights = self.roster.estimator.accounts[0].weight[self.common]
-        return replace(candidates, weights=weights / weights.mean() if np.ptp(weights) else None)
+        return self.roster.weighted_candidates(self.roster.order, self.common)
 
     @property
     def starts(self) -> IntArray:

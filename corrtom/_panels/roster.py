@@ -1,7 +1,7 @@
 """Who may join a panel: their answers and prices, and the targets on which a team is scored."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -108,6 +108,12 @@ class Roster:
         )
         answers = Answers(places(members, len(self))[source], case, answer, count)
         return Candidates(answers, self.seats[members], len(cases), self.has_many_labels)
+
+    def weighted_candidates(self, members: IntArray, targets: IntArray) -> Candidates:
+        """On these labelled targets, each weighted for the targets that it stands for."""
+        weights = self.estimator.accounts[0].weight[targets]
+        candidates = self.graded(members, targets, targets)
+        return replace(candidates, weights=weights / weights.mean() if np.ptp(weights) else None)
 
     def own_cases(self, team: IntArray) -> tuple[Candidates, IntArray, IntArray]:
         """On the targets that its members all answered: them, the team among them, and the cases."""

@@ -1,0 +1,205 @@
+"""One piece of advice: the simplest or cheapest option that is about as good as any."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from corrtom._core.exceptions import UnsupportedTable
+from corrtom._core.results import Result
+from corrtom._core.types import FloatArray
+from corrtom._intervals.folds import folds
+from corrtom._intervals.resampling import Intervals, Resampling
+from corrtom._labelling.corrected_intervals import rate_intervals
+from corrtom._labelling.estimator import Estimator
+from corrtom._labelling.notes import estimator_notes
+from corrtom._panels.fit_vote import Fitted
+from corrtom._panels.options import KINDS, Everyone, Option, Shortlist
+from corrtom._panels.roster import Roster, checked_prices
+from corrtom._panels.vote_job import N_FOLDS
+from corrtom._panels.vote_rivals import Contest
+from corrtom._tables import views
+from corrtom._tables.table import ErrorTable
+
+# An option is as good as the best if it is within this many standard errors of their difference.
+MARGIN = 0.5
+
+
+class Advice(Result):
+    """`estimate` is the held-out error of the advised `rule`, which is a row of `options`."""
+
+    _glance = "estimate conf_low conf_high rule"
+
+    rule: str
+    readers: tuple[Any, ...]
+    estimate: float
+    conf_low: float
+    conf_high: float
+    # rule, readers, estimate, conf_low, conf_high, price, kind, in_sample, answers, cost; and the
+    # advised rule's loss less each one's, as difference, difference_low and difference_high.
+    options: pd.DataFrame
+    kind: str
+    confidence_level: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Every option's losses, from the simplest option."""
+
+    estimator: Estimator
+    options: list[Option]
+    # Found only by looking at prices, from the cheapest.
+    bargains: list[Option]
+    prices: FloatArray | None
+    fitted: Fitted | None
+    settings: Resampling
+
+    @classmethod
+    def of(
+        cls,
+        table: ErrorTable,
+        fitted: Fitted | None,
+        size: int,
+        prices: Mapping[Any, float] | None,
+        settings: Resampling,
+    ) -> "Trial":
+        """`fitted` is the vote of everyone, where the table allows one."""
+        is_scored = views.has_labels(table) or not views.scale(table).is_numeric
+        roster = None
+        if is_scored and (prices is not None or views.sources(table) is not None):
+            roster = Roster.of(table, "Pricing", most_seats=size)
+        estimator = fitted.estimator if fitted else (roster.estimator if roster else Estimator.of(table))
+        options, shortlist = _options(estimator, roster, fitted, size, settings)
+        options.sort(key=lambda option: KINDS.index(option.kind))
+        if prices is None:
+            return cls(estimator, options, [], None, fitted, settings)
+        if roster is None:
+            raise UnsupportedTable("Pricing needs answers that are right or wrong: pass cutoff=.")
+        price = checked_prices(roster, prices)
+        bargains = shortlist.best_by_price(price) if shortlist else []
+        return cls(estimator, options, bargains, price, fitted, settings)
+
+    def advice(self) -> tuple[Advice, Option]:
+        options, rows = self.options, self._rows(self.options)
+        chosen = self._chosen(rows)
+        if self.prices is not None:
+            options, rows = self._with_bargains(rows, rows.price[chosen])
+            chosen = self._chosen(rows)
+        option = options[chosen]
+        gaps = self._gaps([option.losses - other.losses for other in options])
+        unit = self.fitted.unit if self.fitted else 1.0
+        rows[["difference", "difference_low", "difference_high"]] = unit * np.transpose(gaps)
+        rows["cost"] = unit * rows.loss if option.cost is not None else np.nan
+        advice = Advice(
+            **rows.loc[chosen, ["rule", "readers", "estimate", "conf_low", "conf_high", "kind"]],
+            options=rows.drop(columns=["loss", "is_as_good", "beats_constant"]),
+            confidence_level=self.settings.confidence_level,
+            notes=(*self._limits.notes, *estimator_notes(self.estimator)),
+        )
+        return advice, option
+
+    def _chosen(self, rows: pd.DataFrame) -> int:
+        """Nothing is preferred to a constant unless it is clearly better."""
+        if not rows.beats_constant.any():
+            return 0
+        rows = rows[rows.beats_constant]
+        rows = rows[rows.is_as_good | (rows.loss == rows.loss.min())]
+        return int(rows.index[0] if self.prices is None else rows.price.round(9).idxmin())
+
+    def _with_bargains(self, rows: pd.DataFrame, price: float) -> tuple[list[Option], pd.DataFrame]:
+        """Those under this price that err less than any cheaper one. One may be a lucky find, so
+        it is as good as the best only if every dearer one is."""
+        assert self.prices is not None
+        found = [x for x in self.bargains if x.asked @ self.prices < price - 1e-9]
+        if not found:
+            return self.options, rows
+        more = self._rows(found)
+        more["is_as_good"] = more.is_as_good[::-1].cummin()
+        is_lowest = more.loss < more.loss.cummin().shift(fill_value=np.inf)
+        is_first = more.is_as_good.cumsum() == 1
+        more = more[(is_lowest | is_first) & ~more.rule.isin(rows.rule)]
+        options = [*self.options, *(found[place] for place in more.index)]
+        return options, pd.concat([rows, more], ignore_index=True)
+
+    def _rows(self, options: list[Option]) -> pd.DataFrame:
+        """Limits span an option's own errors, which flatter it, and those of each fold's choice."""
+        limits = self._limits if options is self.options else self._errors(options)
+        (own, held_out), low, high = (
+            x.reshape(-1, 2).T for x in (limits.estimate, limits.low, limits.high)
+        )
+        losses = np.array([option.losses[1] for option in options]).T
+        loss = self.estimator.mean(losses)
+        lowest = self._lowest.losses[1]
+        gaps = rate_intervals(self.estimator, losses - lowest[:, None], self.settings, -1.0)
+        columns = {
+            "rule": [x.rule for x in options],
+            "readers": [x.readers for x in options],
+            "estimate": held_out,
+            "conf_low": low.min(axis=0),
+            "conf_high": high.max(axis=0),
+            "price": [np.nan if self.prices is None else x.asked @ self.prices for x in options],
+            "kind": [x.kind for x in options],
+            "in_sample": own,
+            "answers": [x.asked.sum() for x in options],
+            "loss": loss.round(12),
+            "is_as_good": gaps.estimate <= MARGIN * np.nan_to_num(gaps.standard_errors()) + 1e-12,
+            "beats_constant": self._beats_constant(options),
+        }
+        rows = pd.DataFrame(columns)
+        if self.fitted is not None:
+            names = ["estimate", "conf_low", "conf_high"]
+            figures = [getattr(self.fitted.vote, name) for name in names]
+            rows.loc[rows.kind == "fitted", [*names, "in_sample"]] = [*figures, figures[0]]
+        return rows
+
+    def _beats_constant(self, options: list[Option]) -> Any:
+        constant = self.options[0]
+        if constant.kind != "constant":
+            return True
+        return self._gaps([option.losses - constant.losses[0] for option in options])[2] < 0
+
+    def _gaps(self, differences: list[FloatArray]) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Held out, with limits that span the named rules' own difference too."""
+        found = rate_intervals(self.estimator, np.vstack(differences).T, self.settings, -1.0)
+        low, high = found.low.reshape(-1, 2).min(axis=1), found.high.reshape(-1, 2).max(axis=1)
+        return found.estimate[1::2], low, high
+
+    def _errors(self, options: list[Option]) -> Intervals:
+        errors = np.vstack([option.error for option in options]).T
+        return rate_intervals(self.estimator, errors, self.settings)
+
+    @cached_property
+    def _limits(self) -> Intervals:
+        return self._errors(self.options)
+
+    @cached_property
+    def _lowest(self) -> Option:
+        return min(self.options, key=lambda x: self.estimator.mean(x.losses[1]).round(12))
+
+
+def _options(
+    estimator: Estimator, roster: Roster | None, fitted: Fitted | None, size: int, settings: Resampling
+) -> tuple[list[Option], Shortlist | None]:
+    everyone = Everyone(estimator, roster)
+    if fitted is not None:
+        fold, options = fitted.held_out.fold, list(everyone.of_vote(fitted.held_out, fitted.rivals))
+    else:
+        is_labelled = np.arange(estimator.n_targets) < estimator.table.n_targets
+        fold = folds(estimator.named_clusters, N_FOLDS, settings.rng, is_labelled)
+        contest = Contest(estimator, None, fold, settings.rng)
+        rivals = contest.best_reader(roster, np.ones(len(roster), bool)) if roster else []
+        options = [*map(everyone.of_rival, rivals), everyone.plain()]
+    # A search goes by right and wrong, so it cannot serve costs or scores without a cutoff.
+    if options[0].cost is not None or (fitted is not None and roster is None):
+        return options, None
+    plain = next(option for option in options if option.kind == "plain")
+    if roster is None or not any(option.kind == "single" for option in options):
+        return [*options, *everyone.at_random(size, plain)], None
+    shortlist = Shortlist(roster, fold)
+    if shortlist.n_seats >= size:
+        is_everyone = size >= estimator.counts.total.max() and size == len(roster)
+        options += [x for x in shortlist.best_few(size) if x.kind != "vote" or not is_everyone]
+    return options, shortlist
