@@ -84,3 +84,5 @@ from ._theory.sweep import thm2_sweep as thm2_sweep
 from ._theory.theorem1 import cor1_check as cor1_check
 from ._theory.theorem1 import thm1_check as thm1_check
 from ._theory.theorem2 import thm2_check as thm2_check
+
+__version__: str

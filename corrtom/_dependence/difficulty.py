@@ -17,9 +17,11 @@ class Account(NamedTuple):
     # None for counts, which do not give readers' own rates.
     independent: float | None
     observed: float
-    # Of the gap between those, and the least that the data allow; None unless there is one family.
+    # Of the gap between those; None unless the families have an estimate.
     share: float | None = None
-    least_share: float | None = None
+    share_low: float | None = None
+    share_high: float | None = None
+    is_one_family: bool = False
 
     @property
     def from_difficulty(self) -> float | None:
@@ -29,13 +31,13 @@ class Account(NamedTuple):
 
     @property
     def is_nearly_all(self) -> bool:
-        if self.share is None or self.least_share is None:
+        if not self.is_one_family or self.share is None or self.share_low is None:
             return False
-        return self.share >= _NEARLY_ALL and self.least_share >= _NEARLY_ALL_AT_LEAST
+        return self.share >= _NEARLY_ALL and self.share_low >= _NEARLY_ALL_AT_LEAST
 
     @property
     def is_most(self) -> bool:
-        return self.least_share is not None and self.least_share > 0.5
+        return self.is_one_family and self.share_low is not None and self.share_low > 0.5
 
 
 def account_of_failure(table: ErrorTable, n: int, families: Families | None) -> Account:
@@ -50,13 +52,16 @@ def account_of_failure(table: ErrorTable, n: int, families: Families | None) -> 
         return Account(None, observed)
     independent = float(teams.own_rates.failure.mean())
     account = Account(independent, observed)
-    if families is None or families.verdict != "one" or observed <= independent:
+    if families is None or observed <= independent:
         return account
-    between = np.array([families.estimate, families.conf_low]) * families._part_used
-    whole, shared, least = (
+    between = np.array([families.estimate, families.conf_low, families.conf_high])
+    if np.isnan(between).any():
+        return account
+    whole, *shared = (
         families._one_difficulty.excess_failure(part * families._mean_covariance, n)
-        for part in (1, *np.clip(between, 0, 1))
+        for part in (1, *np.clip(between * families._part_used, 0, 1))
     )
-    if not whole > 0 or np.isnan(between).any():
+    if not whole > 0:
         return account
-    return account._replace(share=shared / whole, least_share=least / whole)
+    share, low, high = (part / whole for part in shared)
+    return Account(independent, observed, share, low, high, families.verdict == "one")

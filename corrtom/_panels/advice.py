@@ -16,16 +16,19 @@ from corrtom._intervals.resampling import Intervals, Resampling
 from corrtom._labelling.corrected_intervals import rate_intervals
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes
-from corrtom._panels.fit_vote import Fitted
+from corrtom._panels.fit_vote import fitted_vote
+from corrtom._panels.fitted_vote import FittedVote
+from corrtom._panels.held_out import Contestants
 from corrtom._panels.options import KINDS, Everyone, Option, Shortlist
 from corrtom._panels.roster import Roster, checked_prices
-from corrtom._panels.vote_job import N_FOLDS
+from corrtom._panels.vote_job import N_FOLDS, Job
 from corrtom._panels.vote_rivals import Contest
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 
 # An option is as good as the best if it is within this many standard errors of their difference.
 MARGIN = 0.5
+_MOST_BARGAINS = 4
 
 
 class Advice(Result):
@@ -50,37 +53,50 @@ class Trial:
     """Every option's losses, from the simplest option."""
 
     estimator: Estimator
+    roster: Roster | None
     options: list[Option]
     # Found only by looking at prices, from the cheapest.
     bargains: list[Option]
     prices: FloatArray | None
-    fitted: Fitted | None
+    vote: FittedVote | None
+    # What the worst mistake costs.
+    unit: float
     settings: Resampling
+    margin: float = MARGIN
 
     @classmethod
     def of(
         cls,
         table: ErrorTable,
-        fitted: Fitted | None,
         size: int,
         prices: Mapping[Any, float] | None,
+        costs: Any,
         settings: Resampling,
     ) -> "Trial":
-        """`fitted` is the vote of everyone, where the table allows one."""
+        """For truths that are labels. `size` is that of the best few."""
+        try:
+            vote, fitted = fitted_vote(Job.of(table, None, settings), None, costs)
+        except UnsupportedTable:
+            if costs is not None or views.scale(table).is_numeric:
+                raise
+            vote = fitted = None
         is_scored = views.has_labels(table) or not views.scale(table).is_numeric
         roster = None
         if is_scored and (prices is not None or views.sources(table) is not None):
             roster = Roster.of(table, "Pricing", most_seats=size)
-        estimator = fitted.estimator if fitted else (roster.estimator if roster else Estimator.of(table))
+        estimator = (
+            fitted.estimator if fitted else (roster.estimator if roster else Estimator.of(table))
+        )
         options, shortlist = _options(estimator, roster, fitted, size, settings)
         options.sort(key=lambda option: KINDS.index(option.kind))
+        unit = fitted.unit if fitted else 1.0
         if prices is None:
-            return cls(estimator, options, [], None, fitted, settings)
+            return cls(estimator, roster, options, [], None, vote, unit, settings)
         if roster is None:
             raise UnsupportedTable("Pricing needs answers that are right or wrong: pass cutoff=.")
         price = checked_prices(roster, prices)
         bargains = shortlist.best_by_price(price) if shortlist else []
-        return cls(estimator, options, bargains, price, fitted, settings)
+        return cls(estimator, roster, options, bargains, price, vote, unit, settings)
 
     def advice(self) -> tuple[Advice, Option]:
         options, rows = self.options, self._rows(self.options)
@@ -90,9 +106,8 @@ class Trial:
             chosen = self._chosen(rows)
         option = options[chosen]
         gaps = self._gaps([option.losses - other.losses for other in options])
-        unit = self.fitted.unit if self.fitted else 1.0
-        rows[["difference", "difference_low", "difference_high"]] = unit * np.transpose(gaps)
-        rows["cost"] = unit * rows.loss if option.cost is not None else np.nan
+        rows[["difference", "difference_low", "difference_high"]] = self.unit * np.transpose(gaps)
+        rows["cost"] = self.unit * rows.loss if option.cost is not None else np.nan
         advice = Advice(
             **rows.loc[chosen, ["rule", "readers", "estimate", "conf_low", "conf_high", "kind"]],
             options=rows.drop(columns=["loss", "is_as_good", "beats_constant"]),
@@ -121,6 +136,9 @@ class Trial:
         is_lowest = more.loss < more.loss.cummin().shift(fill_value=np.inf)
         is_first = more.is_as_good.cumsum() == 1
         more = more[(is_lowest | is_first) & ~more.rule.isin(rows.rule)]
+        more = more[more.is_as_good.cumsum() <= 1]
+        spaced = np.linspace(0, len(more) - 1, min(len(more), _MOST_BARGAINS))
+        more = more.iloc[spaced.round().astype(int)]
         options = [*self.options, *(found[place] for place in more.index)]
         return options, pd.concat([rows, more], ignore_index=True)
 
@@ -145,13 +163,14 @@ class Trial:
             "in_sample": own,
             "answers": [x.asked.sum() for x in options],
             "loss": loss.round(12),
-            "is_as_good": gaps.estimate <= MARGIN * np.nan_to_num(gaps.standard_errors()) + 1e-12,
+            "is_as_good": gaps.estimate
+            <= self.margin * np.nan_to_num(gaps.standard_errors()) + 1e-12,
             "beats_constant": self._beats_constant(options),
         }
         rows = pd.DataFrame(columns)
-        if self.fitted is not None:
+        if self.vote is not None:
             names = ["estimate", "conf_low", "conf_high"]
-            figures = [getattr(self.fitted.vote, name) for name in names]
+            figures = [getattr(self.vote, name) for name in names]
             rows.loc[rows.kind == "fitted", [*names, "in_sample"]] = [*figures, figures[0]]
         return rows
 
@@ -181,7 +200,11 @@ class Trial:
 
 
 def _options(
-    estimator: Estimator, roster: Roster | None, fitted: Fitted | None, size: int, settings: Resampling
+    estimator: Estimator,
+    roster: Roster | None,
+    fitted: Contestants | None,
+    size: int,
+    settings: Resampling,
 ) -> tuple[list[Option], Shortlist | None]:
     everyone = Everyone(estimator, roster)
     if fitted is not None:
@@ -191,6 +214,8 @@ def _options(
         fold = folds(estimator.named_clusters, N_FOLDS, settings.rng, is_labelled)
         contest = Contest(estimator, None, fold, settings.rng)
         rivals = contest.best_reader(roster, np.ones(len(roster), bool)) if roster else []
+        if views.has_labels(estimator.table):
+            rivals.append(contest.constant())
         options = [*map(everyone.of_rival, rivals), everyone.plain()]
     # A search goes by right and wrong, so it cannot serve costs or scores without a cutoff.
     if options[0].cost is not None or (fitted is not None and roster is None):

@@ -29,6 +29,7 @@ from corrtom._tables.votes import table_votes
 from corrtom._teams.team_estimates import CorrectedTeams
 from corrtom._teams.team_sums import Teams
 from corrtom._votes.rules import Rule
+from corrtom._votes.tally import table_tally
 
 # From the simplest.
 KINDS = ("constant", "single", "vote", "cascade", "plain", "fitted")
@@ -73,7 +74,8 @@ class Everyone:
         error = _filled(rival.error)
         if rival.rule == CONSTANT:
             name = f"always answering {quoted(rival.label)}"
-            return Option("constant", name, (), error, 0 * self._asked)
+            # Between even classes, each fold would choose the one that it lacks.
+            return Option("constant", name, (), error[[0, 0]], 0 * self._asked)
         cutoff = "" if np.isnan(rival.cutoff) else f", with a cutoff of {number(rival.cutoff)}"
         if rival.rule != BEST:
             name = f"a {rival.rule} of {self._all}{cutoff}"
@@ -87,6 +89,10 @@ class Everyone:
         estimator = self.estimator
         name, (wrong, total) = f"a majority of {self._all}", estimator.counts
         error = (1 + np.sign(2 * wrong - total)) / 2
+        if views.has_labels(estimator.table):
+            tally = table_tally(estimator.table)
+            name = f"a plain vote of {self._all}"
+            error = 1 - tally.winning_chances(tally.n_votes)[estimator.row]
         return Option("plain", name, self._names, np.array([error] * 2), self._asked)
 
     def at_random(self, size: int, plain: Option) -> Iterator[Option]:
@@ -173,7 +179,12 @@ class Shortlist:
         if kind == "single":
             name = _alone(names[0], self.roster.estimator)
         if kind == "cascade":
-            name = "{} and {}, then {} if they differ".format(*map(quoted, names))
+            pair = (
+                team_text(names[:2])
+                if names[0] == names[1]
+                else " and ".join(map(quoted, names[:2]))
+            )
+            name = f"{pair}, then {quoted(names[2])} if they differ"
             shares[2] = self._scorer.escalated(np.array(team[:2]))
         return Option(kind, name, names, error, np.bincount(members, shares, len(self.roster)))
 

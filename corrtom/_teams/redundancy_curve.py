@@ -172,7 +172,7 @@ def redundancy_curve(
     >>> curve = ct.tidy(ct.redundancy_curve(five, max_n=50, extrapolate=True, rng=0))
     >>> curve.loc[[4, 49], ["n", "estimate", "conf_low", "conf_high"]].round(2)
          n  estimate  conf_low  conf_high
-    4    5      0.05      0.04       0.07
+    4    5      0.05      0.04       0.06
     49  50      0.02      0.00       0.06
 
     Five answers are all wrong on 5% of targets. Fifty may do no better, or may never all be wrong.
