@@ -17,15 +17,15 @@ from validation.claims._designs import N_TARGETS
 from validation.common import data_folder, in_parallel, markdown, publish, seeded
 
 N_RUNS = 100
-MARGINS = (0.25, MARGIN, 1.0)
-METHOD = f"""Each run draws {N_TARGETS:,} targets from a population, and labels 300. **Regret** is the true error of
-the advised rule less that of the best option listed, in points. It is given with no prices, where the
-simplest option that is as good as any is advised, and with equal prices, where the cheapest is. Its rivals
-are to take the lowest held-out error, and always to take the plain vote or the best reader. **Answers** is
-the mean number that the rule asks for. Each world has {{n_runs}} runs.
+OURS = ["no prices", "equal prices"]
+METHOD = f"""Each run draws {N_TARGETS:,} targets from a population, and labels 300; each world has {{n_runs}}
+runs. **Regret** is the true error of the advised rule less that of the best option listed, in points. It
+is given with no prices, where the simplest option that is as good as any is advised, and with equal prices,
+where the cheapest is. The rivals are to allow a whole standard error, to take the lowest held-out error,
+and always to take the plain vote or the best reader. **Answers** is the mean number that a rule asks for.
 
-The margin of {MARGIN} standard errors was calibrated on the simulated worlds. The real ones are judges of
-Civil Comments, drawn afresh in each run, and RTE's crowd."""
+The margin of {100 * MARGIN:g} points was calibrated on the first seven worlds, which are simulated. The rest
+are real: judges of Civil Comments, drawn afresh in each run, and RTE's crowd."""
 
 
 @functools.cache
@@ -83,11 +83,13 @@ def one_run(case):
     table = panel.table(rng, design=design)
     settings = Resampling.checked(400, 0.95, rng)
     priced = Trial.of(table, 3, dict.fromkeys(table.readers, 1), None, settings)
-    trials = {f"margin {x}": replace(priced, prices=None, margin=x) for x in MARGINS}
-    found = {key: trial.advice()[0] for key, trial in (trials | {"equal prices": priced}).items()}
+    simple = replace(priced, prices=None)
+    trials = {"no prices": simple, "equal prices": priced}
+    trials["one standard error"] = replace(simple, margin=1)
+    found = {key: trial.advice()[0] for key, trial in trials.items()}
     options = found["equal prices"].options
     errors = panel.true_errors(options, priced.vote).set_axis(options.rule)
-    options, unpriced = options.set_index("rule"), found[f"margin {MARGIN}"].options
+    options, unpriced = options.set_index("rule"), found["no prices"].options
     picks = {key: advice.rule for key, advice in found.items()}
     picks["lowest held-out"] = unpriced.rule[unpriced.estimate.idxmin()]
     picks["plain vote"] = options.index[options.kind == "plain"][0]
@@ -109,20 +111,18 @@ def publish_rows(rows, n_runs):
     def table_of(column):
         return markdown(rows.pivot_table(column, "world", "policy", sort=False).reset_index(), 2)
 
-    ours = rows[rows.policy.isin([f"margin {MARGIN}", "equal prices"])]
+    ours = rows[rows.policy.isin(OURS)]
     stated = ours.groupby("world", sort=False)[["covered", "bias"]].mean()
     is_random = ours.world.map(lambda name: WORLDS[name][1] == "random")
     priced = ours[(ours.policy == "equal prices") & is_random]
     real = priced[priced.world.isin(REAL)].regret.mean()
     worst = priced.groupby("world").regret.mean().max()
+    covered, least = ours.covered.mean(), stated.covered.min()
     aims = {
-        f"the stated error is covered in 92% of runs ({ours.covered.mean():.3f})": ours.covered.mean()
-        >= LEAST_COVERED,
-        f"and in each world ({stated.covered.min():.2f} at worst)": stated.covered.min()
-        >= LEAST_COVERED,
-        f"regret at equal prices is under a point in each world of random labels ({worst:.2f})": worst
-        < 1,
-        f"and under half a point over the real ones ({real:.2f})": real < 0.5,
+        f"the stated error is covered in 92% of runs ({covered:.3f})": covered >= LEAST_COVERED,
+        f"and in each world ({least:.2f} at worst)": least >= LEAST_COVERED,
+        f"from random labels, regret at equal prices is under a point ({worst:.2f} at worst)": worst < 1,
+        f"and under half a point over the real worlds ({real:.2f})": real < 0.5,
     }
     blocks = [
         METHOD.format(n_runs=n_runs),

@@ -26,8 +26,9 @@ from corrtom._panels.vote_rivals import Contest
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 
-# An option is as good as the best if it is within this many standard errors of their difference.
-MARGIN = 0.5
+# An option is as good as the best if it is within one standard error of their difference, and within
+# this much. It is calibrated: on a few hundred labels a whole standard error gives too much away.
+MARGIN = 0.003
 _MOST_BARGAINS = 4
 
 
@@ -164,7 +165,7 @@ class Trial:
             "answers": [x.asked.sum() for x in options],
             "loss": loss.round(12),
             "is_as_good": gaps.estimate
-            <= self.margin * np.nan_to_num(gaps.standard_errors()) + 1e-12,
+            <= np.fmin(gaps.standard_errors(), self.margin) + 1e-12,
             "beats_constant": self._beats_constant(options),
         }
         rows = pd.DataFrame(columns)
