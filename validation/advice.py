@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from corrtom._intervals.resampling import Resampling
-from corrtom._panels.advice import MARGIN, Trial
+from corrtom._panels.trial import MARGIN, Trial
 from validation import labelling
 from validation.claims import LEAST_COVERED
 from validation.claims._advice import Panel, complete, simulated
@@ -121,7 +121,8 @@ def publish_rows(rows, n_runs):
     aims = {
         f"the stated error is covered in 92% of runs ({covered:.3f})": covered >= LEAST_COVERED,
         f"and in each world ({least:.2f} at worst)": least >= LEAST_COVERED,
-        f"from random labels, regret at equal prices is under a point ({worst:.2f} at worst)": worst < 1,
+        f"from random labels, regret at equal prices is under a point ({worst:.2f} at worst)": worst
+        < 1,
         f"and under half a point over the real worlds ({real:.2f})": real < 0.5,
     }
     blocks = [

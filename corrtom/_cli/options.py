@@ -3,12 +3,12 @@
 import argparse
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from corrtom._core.exceptions import InputError
-from corrtom._core.wording import listing
+from corrtom._core.wording import label_text, listing
 from corrtom._files.logs import log_reader
 from corrtom._files.read import read_errors
 from corrtom._files.sources import STANDARD_INPUT, expanded
@@ -156,6 +156,28 @@ def load_table(sources: list[str], arguments: argparse.Namespace) -> ErrorTable:
     return table if arguments.query is None else table.query(arguments.query)
 
 
+def table_words(arguments: argparse.Namespace) -> list[str]:
+    """The flags that read this table again."""
+    words = []
+    for name, value in given(arguments, *_TABLE_FLAGS, "query").items():
+        if value is False:
+            words.append("--no-truth")
+        elif "nargs" in _TABLE_FLAGS.get(name, {}):
+            words += [flag(name), *value]
+        else:
+            for each in value if isinstance(value, list) else [value]:
+                words += flag_words(name, [each])
+    return words
+
+
+def flag_words(name: str, values: Sequence[Any]) -> list[str]:
+    """A value that begins with a dash must be joined to its flag."""
+    texts = list(map(label_text, values))
+    if any(text.startswith("-") for text in texts):
+        return [f"{flag(name)}={text}" for text in texts]
+    return [flag(name), *texts] if texts else []
+
+
 def _reader(sources: list[str]) -> tuple[Callable[..., ErrorTable], Any]:
     """The function that reads these, and its first argument."""
     first = sources[0]
@@ -181,11 +203,12 @@ def with_flags(message: str) -> str:
         lambda m: f"--na-values {m[1]}".strip().replace("', '", "' '"),
         message,
     )
-    names = "|".join([*_TABLE_FLAGS, "by", "n", "system", "label", "baseline"])
+    names = "|".join([*_TABLE_FLAGS, "by", "n", "system", "label", "baseline", "costs"])
+    # A user's own name, in quotes, stays as it is.
     return re.sub(
-        rf"(?<![\w'\"])({names})=(?!=)(?=(['\d])?)",
-        lambda match: flag(match[1]) + " " * bool(match[2]),
-        message,
+        rf"(?<![\w=])'[^']*'(?!\w)|(?<![\w'\"])({names})=(?!=)(?=(['\d])?)",
+        lambda match: flag(match[1]) + " " * bool(match[2]) if match[1] else match[0],
+        message.replace("costs= (--costs)", "costs="),
     )
 
 

@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any
+from unicodedata import east_asian_width
 
 import pandas as pd
 
@@ -140,11 +141,18 @@ def table_text(frame: pd.DataFrame) -> str:
     """A frame in aligned columns: the first to the left, the rest to the right."""
     rows = [list(map(label_text, frame.columns))]
     rows += [list(map(cell_text, row)) for row in frame.itertuples(index=False)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(["", first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
-        for first, *rest in rows
-    )
+    widths = [max(map(text_width, column)) for column in zip(*rows, strict=True)]
+
+    def line(cells: list[str]) -> str:
+        gaps = [" " * (width - text_width(x)) for x, width in zip(cells, widths, strict=True)]
+        return "  ".join(["", cells[0] + gaps[0], *map(str.__add__, gaps[1:], cells[1:])]).rstrip()
+
+    return "\n".join(map(line, rows))
+
+
+def text_width(text: str) -> int:
+    """In a terminal's cells, of which a character of a wide script takes two."""
+    return len(text) + sum(east_asian_width(character) in "WF" for character in text)
 
 
 def facts_text(facts: dict[str, str]) -> str:

@@ -10,7 +10,6 @@ from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.results import meaning, printed_table
 from corrtom._core.wording import (
     counted,
-    estimate_text,
     label_text,
     listing,
     number,
@@ -35,6 +34,7 @@ from corrtom._dependence.own_blind_spots import (
     own_blind_spots,
     with_few_samples,
 )
+from corrtom._display.pictures.marks import MOST_NAMES
 from corrtom._display.sections import Picture, Section, notes_of
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -73,6 +73,8 @@ def difficulty_section(table: ErrorTable, n: int, options: _Options) -> Section:
         "independent": account.independent,
         "from_difficulty": account.from_difficulty,
         "observed": account.observed,
+        "share_low": account.share_low,
+        "share_high": account.share_high,
     }
     if rejects(association) and account.independent is not None:
         blocks.insert(1, _failures(account.independent, account.observed, n))
@@ -82,7 +84,6 @@ def difficulty_section(table: ErrorTable, n: int, options: _Options) -> Section:
     caveat = _WHAT_DIFFICULTY_IS if amount else ""
     paragraphs = [
         meaning(found),
-        _share_between(found),
         amount,
         caveat,
         membership_text(found),
@@ -98,7 +99,12 @@ def _picture(found: Families) -> Picture | None:
     known = correlations(found)
     if known is None or len(known) < _LEAST_DRAWN or known.notna().to_numpy().mean() < 0.5:
         return None
-    return Picture(found, "The correlation of each two readers' errors, family by family.")
+    text = "How alike each two readers' errors are, family by family. Red is more alike."
+    return Picture(found, text, _height(len(known)))
+
+
+def _height(n_rows: int) -> float:
+    return max(3, 0.8 + 0.17 * n_rows) if n_rows <= MOST_NAMES else 4
 
 
 def _with_p_value(association: AssociationTest) -> str:
@@ -110,15 +116,6 @@ def _failures(independent: float, observed: float, n: int) -> str:
     return (
         f"If each erred independently at its own rate, {n} readers would all be wrong on "
         f"{percent(independent)} of targets, against the {percent(observed)} observed."
-    )
-
-
-def _share_between(found: Families) -> str:
-    if pd.isna(found.estimate):
-        return ""
-    return (
-        f"The share of covariance between the two least alike sides is {estimate_text(found)}. It is 1 "
-        "if all share their errors alike, 0 for unrelated families, and negative for opposed ones."
     )
 
 
@@ -154,6 +151,7 @@ def blind_spots_section(table: ErrorTable, n: int, options: _Options) -> Section
     picture = Picture(
         exact,
         f"Each {term_noun(exact)}'s joint failure, over what difficulty and accuracy predict.",
+        _height(table.n_readers if term_noun(exact) == "pair" else len(exact.terms)),
     )
     if spots.found.empty:
         blocks: _Blocks = [_doubted(spots) or _why_none(exact), *notes, *notes_of(exact)]
@@ -190,7 +188,10 @@ def _why_none(exact: ExcessTest) -> str:
     if not rejects(exact):
         return f"There is no clear sign that {who} fail together more than difficulty explains."
     if not attributed(exact).any():
-        return meaning(exact)
+        return (
+            f"Difficulty and accuracy do not explain all the joint failures, but no one {term_noun(exact)} "
+            "stands out. Wrong labels, or readers who feel difficulty unequally, may be the cause."
+        )
     return f"No {term_noun(exact)} is said to have a blind spot: {_standard(exact)}."
 
 
@@ -237,18 +238,16 @@ def _key(spots: OwnBlindSpots) -> str:
     if term_noun(spots.exact) == "model":
         text = (
             f"The figures are how often {spots.exact.n} copies are all wrong, over what is expected: "
-            "from difficulty and accuracy, as in excess_test(errors), and from a 2PL fit, as in "
-            "excess_test(errors, null='2pl', leave_one_out=True)."
+            "from difficulty and accuracy, and from a fit in which models feel difficulty unequally (2PL)."
         )
     else:
         text = (
-            "The figures are how often both are wrong, over what difficulty and accuracy predict, "
-            "as in excess_test(errors)."
+            "The figures are how often both are wrong, over what difficulty and accuracy predict."
         )
     if len(spots.found) > _SHOWN_ROWS:
         return f"{text} These are the {_SHOWN_ROWS} largest."
     if attributed(spots.exact).sum() > len(spots.found) + len(spots.doubted):
-        return f"{text} Others exceed the null, but are not named: {_standard(spots.exact)}."
+        return f"{text} Others exceed chance, but are not named: {_standard(spots.exact)}."
     return text
 
 

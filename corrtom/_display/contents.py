@@ -8,20 +8,44 @@ from typing import Any
 from corrtom._core.conclusions import TableNote
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.progress import progress
-from corrtom._display import causes, decision, groups, overview, panels, scores, teamwork
+from corrtom._display import causes, decision, groups, overview, scores, teamwork
+from corrtom._display.advice import advice_sections
 from corrtom._display.hard_targets import hard_targets_section
-from corrtom._display.no_truth import agreement_sections
+from corrtom._display.no_truth import agreement_by_group, agreement_sections
 from corrtom._display.sections import Options, Section
+from corrtom._intervals.resampling import Resampling
 from corrtom._labelling.model import labelling
+from corrtom._panels.advice import Advised, advised
+from corrtom._panels.team_selection import LARGEST_TEAM
 from corrtom._readers.accuracy import Accuracy, accuracy
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 
 _SELECTED = "Labels must be placed at random for that, and these are not."
-_ORDER = """faults agreement unknown frontier vote panel team_size knee readers scores worth mean
-    redundancy curve samples models causes excess mtp2 hard_targets labels groups data"""
+_UNPRICED = "They need readers or models whose answers are right or wrong."
+_OPEN = ["agreement", "unknown", "advice", "prices", "why", "groups", "faults"]
+_DETAILS = [
+    "frontier",
+    "vote",
+    "panel",
+    "team_size",
+    "knee",
+    "readers",
+    "scores",
+    "worth",
+    "mean",
+    "redundancy",
+    "curve",
+    "samples",
+    "models",
+    "causes",
+    "excess",
+    "mtp2",
+    "hard_targets",
+    "labels",
+    "data",
+]
 _ON_LABELLED_TARGETS = ("samples", "causes", "excess", "mtp2")
-_CHOICES = ("frontier", "vote", "panel")
 # A section's key, its title if it is left out, and how to make it.
 _Step = tuple[str, str, Callable[[], Section]]
 
@@ -39,18 +63,60 @@ class Contents:
     def sections(self) -> list[Section]:
         table = self.table
         found = [overview.data_section(table), overview.faults_section(table)]
-        if not table.n_targets:
-            found += agreement_sections(table, self.n, self.options)
-        else:
+        if table.n_targets:
+            found += self._advice_sections()
             found += [_attempted(*step) for step in progress(list(self._steps()), "Report")]
-            if self._has_teams and not any(s.finding for s in found if s.key in _CHOICES):
-                found.append(_attempted(*self._team_size()))
-        if any(section.key == "frontier" and section.blocks for section in found):
-            # Its rules include the best panel, whose figures are not to be given twice.
-            found = [replace(s, blocks=[]) if s.key == "panel" else s for s in found]
-        order = _ORDER.split()
-        found = _without_repeated_notes(sorted(found, key=lambda s: order.index(s.key)))
-        return [_with_scope(section, table) for section in found]
+        else:
+            found += agreement_sections(table, self.n, self.options)
+            found += [agreement_by_group(table, self.by, self.options)] if self.by else []
+        found = _without_repeated_notes(
+            sorted(found, key=lambda s: (_OPEN + _DETAILS).index(s.key))
+        )
+        return [replace(_with_scope(s, table), is_detail=s.key in _DETAILS) for s in found]
+
+    def unshown(self) -> list[Section]:
+        """For the JSON. Each chooses in its own way, and a page has one figure for a rule."""
+        table, options, found = self.table, self.options, []
+        if self.prices is not None:
+            make = partial(decision.frontier_section, table, self.prices, options)
+            found.append(_attempted("frontier", "", make))
+        if table.n_targets and self._has_teams:
+            make = partial(decision.panel_section, table, self._few, options)
+            found.append(panel := _attempted("panel", "", make))
+            if "unsupported" in panel.data:
+                make = partial(decision.team_size_section, table, options)
+                found.append(_attempted(*self._needing_random_labels("team_size", "", make)))
+        return found
+
+    @property
+    def _few(self) -> int:
+        """An even panel only ties where the next smaller one decides."""
+        return min(max(3, self.n - 1 + self.n % 2), LARGEST_TEAM)
+
+    @cached_property
+    def _advised(self) -> Advised | str:
+        """Or why there is no advice."""
+        try:
+            return advised(
+                self.table, self._few, self.prices, self.costs, Resampling.checked(**self.options)
+            )
+        except UnsupportedTable as error:
+            return str(error)
+
+    def _advice_sections(self) -> Iterator[Section]:
+        if isinstance(found := self._advised, str):
+            yield Section("advice", "The advice", [], {"unsupported": found}, found)
+            yield Section("vote", "A fitted vote", [], {"unsupported": found})
+            return
+        has_answers = views.has_labels(self.table) or views.scale(self.table).is_numeric
+        if found.vote is not None:
+            yield Section("vote", "", [], {"fit_vote": found.vote})
+        elif has_answers:
+            yield Section("vote", "A fitted vote", [], {"unsupported": found.advice.notes[0]})
+        if len(found.advice.options) > 1:
+            yield from advice_sections(found.advice, has_answers)
+        if self.prices is not None and found.advice.options.price.isna().all():
+            yield _left_out("prices", "Prices", _UNPRICED)
 
     @property
     def _has_teams(self) -> bool:
@@ -62,28 +128,23 @@ class Contents:
         return accuracy(self.table, **self.options)
 
     def _steps(self) -> Iterator[_Step]:
-        table, options, scale = self.table, self.options, views.scale(self.table)
+        scale = views.scale(self.table)
         if self.by is not None:
             yield "groups", "Groups", partial(self._groups, self.by)
-        if self.prices is not None:
-            priced = partial(decision.frontier_section, table, self.prices, options)
-            yield "frontier", "Error against price", priced
-        has_choice = views.has_labels(table) and (self._has_teams or self.costs is not None)
-        if scale.is_numeric or has_choice:
-            yield (
-                "vote",
-                "A fitted vote",
-                partial(decision.vote_section, table, options, self.costs),
-            )
         if scale.is_numeric:
             yield from self._score_steps()
         if scale.has_errors:
             yield from self._error_steps()
 
     def _groups(self, by: list[Any]) -> Section:
-        if views.scale(self.table).has_errors:
-            return groups.groups_section(self.table, by, self.n, self.options)
-        return scores.groups_section(self.table, by, self.options)
+        table, options, errors = self.table, self.options, None
+        if not isinstance(found := self._advised, str) and len(found.advice.options) > 1:
+            errors = found.by_group(by)
+        if views.scale(table).has_errors:
+            section = groups.groups_section(table, by, self.n, options)
+        else:
+            section = scores.groups_section(table, by, options)
+        return section if errors is None else groups.with_advice(section, errors)
 
     def _score_steps(self) -> Iterator[_Step]:
         table, options, scale = self.table, self.options, views.scale(self.table)
@@ -108,17 +169,12 @@ class Contents:
         yield "curve", "Larger teams", partial(teamwork.curve_section, table, options)
         yield "models", "Models", partial(groups.models_section, table, n, options)
         yield "hard_targets", "Hard targets", partial(hard_targets_section, table, n)
-        yield "panel", panels.TITLE, partial(panels.panel_section, table, n, options)
         for key, title, make in causes.SECTIONS:
             if self.mtp2 or key != "mtp2":
                 yield self._needing_random_labels(key, title, partial(make, table, n, options))
         if not views.has_named_readers(table) and views.has_copies(table):
             samples = partial(teamwork.samples_section, table, options)
             yield self._needing_random_labels("samples", "More samples", samples)
-
-    def _team_size(self) -> _Step:
-        make = partial(decision.team_size_section, self.table, self.options)
-        return self._needing_random_labels("team_size", "One answer or three", make)
 
     def _needing_random_labels(self, key: str, title: str, make: Callable[[], Section]) -> _Step:
         if (found := labelling(self.table)) is None or found.is_random:
@@ -151,7 +207,9 @@ def _with_scope(section: Section, table: ErrorTable) -> Section:
 
 def _without_repeated_notes(sections: list[Section]) -> list[Section]:
     """A note or caveat is given once. The table's own are in its Data and among its faults."""
-    seen = {f"Note: {text}" for s in sections if s.key == "redundancy" for text in s.caveats}
+    seen = {
+        f"Note: {text}" for s in sections if s.key in ("advice", "redundancy") for text in s.caveats
+    }
     warned = {text for s in sections if s.key == "faults" for text in s.data["warnings"]}
     trimmed = []
     for section in sections:

@@ -1,12 +1,14 @@
 """The report's tables with a row for each model, each true label, or each of the user's groups."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
+from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import UnsupportedTable
-from corrtom._core.wording import counted, label_text, number, percent, span
+from corrtom._core.wording import counted, label_text, listing, number, percent, quoted, span, spans
 from corrtom._display.sections import MOST_ROWS, Block, Options, Section, own_notes, shortened
 from corrtom._readers.accuracy import accuracy
 from corrtom._readers.prevalence import prevalence
@@ -14,7 +16,7 @@ from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
 from corrtom._teams.n_eff import NEff, n_eff
 
-_MOST_NOTES = 5
+_MOST_NOTES, _MOST_NAMED = 5, 3
 
 
 def models_section(table: ErrorTable, n: int, options: Options) -> Section:
@@ -47,16 +49,55 @@ def groups_section(table: ErrorTable, by: list[Any], n: int, options: Options) -
         tuple(labels) if len(by) > 1 else labels[0]: _worth(group, n, options)
         for labels, group in views.groups(table, by, "by")
     }
-    rows = [
-        ("(blank)" if label is None else label_text(label), team)
-        for label, team in teams.items()
-        if team is not None
-    ]
+    rows = [(_name(label), team) for label, team in teams.items() if team is not None]
     if len(rows) > MOST_ROWS:
-        rows.sort(key=lambda row: -row[1].n_targets)
+        rows.sort(key=lambda row: -row[1].error_rate)
     header = label_text(tuple(by))
     blocks = _team_blocks(header, rows, len(teams) - len(rows), "group")
     return Section("groups", f"By {header}", blocks, {"by": by, "groups": _stacked("group", teams)})
+
+
+def with_advice(section: Section, errors: pd.DataFrame) -> Section:
+    """The advised rule's error in each group, the worst first, in place of the section's table."""
+    worth = {_name(x["group"]): x.get("n_eff") for x in section.data["groups"]}
+    rows = errors[errors.n_labelled > 0]
+    names = list(map(_name, rows.group))
+    shown = pd.DataFrame(
+        {
+            "group": names,
+            "labels": rows.n_labelled.map("{:,}".format),
+            "the advised rule is wrong": rows.estimate.map(percent),
+            "interval": spans(rows.conf_low, rows.conf_high),
+        }
+    )
+    if any(worth.values()):
+        shown["n_eff"] = [number(x.estimate) if (x := worth.get(name)) else "" for name in names]
+    blocks = shortened(shown, "groups, the worst,")
+    if any(worth.values()):
+        blocks.append("Note: n_eff is how many independent readers a random team is worth there.")
+    finding = _failing_groups(errors) or _unlabelled_groups(errors)
+    return replace(section, blocks=blocks, data={**section.data, "advice": errors}, finding=finding)
+
+
+def _failing_groups(errors: pd.DataFrame) -> str:
+    failing, clauses = errors[errors.is_worse | errors.rival_error.notna()], []
+    for row in failing.head(_MOST_NAMED).itertuples():
+        rival = f", and {quoted(row.rival)} alone on {percent(row.rival_error)}"
+        own = f"in {quoted(_name(row.group))} it is wrong on {percent(row.estimate)}"
+        clauses.append(own if math.isnan(row.rival_error) else own + rival)
+    if len(failing) > _MOST_NAMED:
+        clauses.append(f"and it fails in {len(failing) - _MOST_NAMED:,} more")
+    text = f"But that does not hold everywhere: {'; '.join(clauses)}. {_unlabelled_groups(errors)}"
+    return Conclusion("report.group_fails", text.strip()) if clauses else ""
+
+
+def _unlabelled_groups(errors: pd.DataFrame) -> str:
+    names = list(map(_name, errors.group[errors.n_labelled == 0]))
+    return f"Nothing is known of {listing(names, _MOST_NAMED)}, for lack of labels." * bool(names)
+
+
+def _name(group: Any) -> str:
+    return "(blank)" if group is None else label_text(group)
 
 
 def labels_section(table: ErrorTable, options: Options) -> Section:

@@ -1,11 +1,16 @@
 """The report on a table that has answers and no truth."""
 
 import math
+from contextlib import suppress
+from typing import Any
 
+import pandas as pd
+
+from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.results import meaning, printed_table
-from corrtom._core.wording import counted, number, percent
+from corrtom._core.wording import counted, label_text, number, percent, span
 from corrtom._display.pictures.marks import MOST_NAMES
-from corrtom._display.sections import Block, Options, Picture, Section, notes_of
+from corrtom._display.sections import Block, Options, Picture, Section, notes_of, shortened
 from corrtom._readers.agreement import Agreement, agreement, caution, leaning_text
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -39,6 +44,28 @@ def agreement_sections(table: ErrorTable, n: int, options: Options) -> list[Sect
         Section("agreement", "What the answers show", blocks, data, finding, picture, advice),
         Section("unknown", "What they cannot show", [_UNKNOWN]),
     ]
+
+
+def agreement_by_group(table: ErrorTable, by: list[Any], options: Options) -> Section:
+    found, groups = [], views.groups(table, by, "by")
+    for labels, group in groups:
+        with suppress(UnsupportedTable):
+            found.append((labels if len(by) > 1 else labels[0], agreement(group, **options)))
+    found.sort(key=lambda row: math.inf if math.isnan(row[1].estimate) else row[1].estimate)
+    rows = pd.DataFrame(
+        {
+            "group": "(blank)" if label is None else label_text(label),
+            "targets": f"{x.n_targets:,}",
+            "agreement (alpha)": number(x.estimate),
+            "interval": span(x.conf_low, x.conf_high),
+        }
+        for label, x in found
+    )
+    text = "Alpha is 1 where readers always agree, and 0 where they agree only by chance."
+    blocks: list[Block] = [text, *shortened(rows, "groups, the lowest,")] if found else []
+    blocks.append("Note: A group in which no target has two answers is left out.")
+    data = {"by": by, "groups": [{"group": label, "agreement": x} for label, x in found]}
+    return Section("groups", f"By {label_text(tuple(by))}", blocks, data)
 
 
 def _known(found: Agreement, has_labels: bool) -> str:

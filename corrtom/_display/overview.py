@@ -1,14 +1,17 @@
 """The report's account of the data: what was read, what looks wrong, and who the readers are."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import pandas as pd
 
 from corrtom._core.results import meaning
-from corrtom._core.wording import counted, listing, percent, quoted, span
+from corrtom._core.wording import counted, listing, percent, quoted, span, spans
 from corrtom._display.faults import likely_faults
+from corrtom._display.pictures.marks import MOST_NAMES
+from corrtom._display.pictures.readers import chosen_accuracies
 from corrtom._display.scores import about_the_scale
-from corrtom._display.sections import MOST_ROWS, Block, Picture, Section, shortened
+from corrtom._display.sections import MOST_ROWS, Block, Picture, Section
 from corrtom._readers.accuracy import Accuracy
 from corrtom._readers.majority_truth import majority_truth_message
 from corrtom._tables import views
@@ -18,6 +21,7 @@ from corrtom._tables.table import ErrorTable
 from corrtom._tables.table_checks import all_labels
 
 _MOST_LABELS = 100
+_MUCH_OF_THE_WORK = 0.1
 
 
 def data_section(table: ErrorTable) -> Section:
@@ -54,26 +58,46 @@ def readers_section(table: ErrorTable, found: Accuracy) -> Section:
     blocks: list[Block] = [f"{overall} ({limits})."]
     if not found.n_readers:
         return Section("readers", "Readers", [*blocks, meaning(found)], data)
-    rows = found.readers
+    rows, noun = found.readers, found.by
+    is_uneven = rows.n_targets.min() < 0.95 * rows.n_targets.max()
+    is_crowd = len(rows) > MOST_ROWS and rows.n_targets.median() < rows.n_targets.max() / 2
+    rows = rows.assign(share=rows.n_targets / rows.n_targets.sum())
+    rows = rows.nlargest(MOST_ROWS, "share") if is_crowd else rows.head(MOST_NAMES)
     shown = pd.DataFrame(
         {
-            found.by: rows.reader,
+            noun: rows.reader,
             "accuracy": rows.estimate.map(percent),
-            "interval": [span(row.conf_low, row.conf_high, percent) for row in rows.itertuples()],
+            "interval": spans(rows.conf_low, rows.conf_high),
         }
     )
-    if rows.n_targets.min() < 0.95 * rows.n_targets.max():
+    if is_uneven:
         shown["labelled targets"] = rows.n_targets.map("{:,}".format)
+        order = "" if is_crowd else " The order allows for luck in those who answered few."
         blocks.append(
-            f"Each {found.by} is scored on its own targets, which may be easier or harder than "
-            "another's. The order allows for luck in those who answered few."
+            f"Each {noun} is scored on its own targets, which may be easier or harder than "
+            f"another's.{order}"
         )
-    picture = None
-    if found.n_readers > 1:
-        height = 1 + 0.2 * min(found.n_readers, MOST_ROWS)
-        picture = Picture(found, f"Each {found.by}'s accuracy, with its interval.", height)
-    blocks += shortened(shown, f"{found.by}s")
-    return Section("readers", f"{found.by.capitalize()}s", blocks, data, picture=picture)
+    blocks.append(shown)
+    if len(rows) < found.n_readers:
+        which = "busiest" if is_crowd else "best"
+        blocks.append(
+            f"Note: These are the {len(rows)} {which} of {found.n_readers:,}; the JSON has all."
+        )
+    caption, height = f"Each {noun}'s accuracy, with its interval.", 1 + 0.2 * len(rows)
+    picture = Picture(partial(chosen_accuracies, rows), caption, height) if len(rows) > 1 else None
+    finding = _poor_and_busy(rows, found) if is_crowd else ""
+    return Section("readers", f"{noun.capitalize()}s", blocks, data, finding, picture)
+
+
+def _poor_and_busy(rows: pd.DataFrame, found: Accuracy) -> str:
+    poor = rows[rows.conf_high < found.conf_low]
+    if poor.share.sum() < _MUCH_OF_THE_WORK:
+        return ""
+    rates = " to ".join(dict.fromkeys(map(percent, [poor.estimate.min(), poor.estimate.max()])))
+    return (
+        f"{percent(poor.share.sum())} of the labelled answers come from {listing(poor.reader)}, "
+        f"whose accuracy is only {rates}."
+    )
 
 
 def _labels(table: ErrorTable) -> pd.Index:

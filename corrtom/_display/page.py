@@ -10,7 +10,7 @@ import pandas as pd
 
 from corrtom._core.results import Result
 from corrtom._core.wording import cell_text, label_text
-from corrtom._display.sections import Picture, Section
+from corrtom._display.sections import Block, Code, Picture, Section
 from corrtom._display.summary import Point, Summary
 
 _STYLE = """
@@ -20,7 +20,8 @@ _STYLE = """
 .corrtom h2 { font-size: 1.2rem; margin: 2rem 0 .5rem; border-bottom: 1px solid #ccc; }
 .corrtom .decision { background: #eef5fa; border-left: 4px solid #0072b2; padding: .75rem 1rem; }
 .corrtom .decision h2 { margin: 0; border: 0; }
-.corrtom .decision p { margin: .25rem 0 0; font-size: 1.1rem; }
+.corrtom .decision p { margin: .5rem 0 0; }
+.corrtom .decision h2 + p { font-size: 1.1rem; }
 .corrtom .caveat { display: block; margin-top: .25rem; color: #8a3c00; font-size: .9rem; }
 .corrtom ul { padding-left: 1.25rem; }
 .corrtom li + li { margin-top: .5rem; }
@@ -31,15 +32,23 @@ _STYLE = """
 .corrtom th, .corrtom td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #e2e2e2;
   overflow-wrap: normal; }
 .corrtom td { white-space: nowrap; }
-.corrtom tr > :first-child { text-align: left; padding-left: 0; white-space: normal; min-width: 6rem;
+.corrtom tr > :first-child { text-align: left; padding-left: 0; white-space: pre-wrap; min-width: 6rem;
   overflow-wrap: anywhere; }
-.corrtom img { display: block; width: 100%; max-width: 34rem; margin: 1rem auto; }
+.corrtom figure { max-width: 34rem; margin: 1rem auto; }
+.corrtom img { display: block; width: 100%; }
+.corrtom figcaption { color: #555; font-size: .9rem; }
+.corrtom p, .corrtom li, .corrtom pre { white-space: pre-wrap; }
+.corrtom pre { margin: .5rem 0 0; padding: .5rem; background: #fff; border: 1px solid #ccc;
+  font-size: .85rem; user-select: all; }
+.corrtom details { border-bottom: 1px solid #e2e2e2; padding: .5rem 0; }
+.corrtom summary { cursor: pointer; font-weight: 600; }
 @media print {
+  .corrtom details::details-content { content-visibility: visible; }
   .corrtom { font-size: 10.5pt; }
   .corrtom h2, .corrtom h2 + p { break-after: avoid; }
-  .corrtom .decision, .corrtom table, .corrtom img { break-inside: avoid; }
+  .corrtom .decision, .corrtom table, .corrtom figure { break-inside: avoid; }
   .corrtom .wide { overflow-x: visible; }
-  .corrtom img { max-width: 26rem; }
+  .corrtom figure { max-width: 26rem; }
 }
 @media (max-width: 30rem) {
   .corrtom { padding: .25rem; }
@@ -65,17 +74,25 @@ def page(title: str, body: str) -> str:
 def fragment(title: str, source: str, summary: Summary | None, sections: Sequence[Section]) -> str:
     parts = [f"<h1>{escape(title)}</h1>", _paragraph(source, "note")]
     parts += _summary(summary) if summary else ()
-    parts += map(_section, sections)
+    parts += (_section(section) for section in sections if not section.is_detail)
+    if details := [_section(section) for section in sections if section.is_detail]:
+        parts += ["<h2>In detail</h2>", *_points(summary.others if summary else ()), *details]
     return f'<style>{_STYLE}</style>\n<main class="corrtom">\n' + "\n".join(parts) + "\n</main>\n"
 
 
 def _summary(summary: Summary) -> Iterator[str]:
-    yield f'<div class="decision"><h2>What to do</h2><p>{_point(summary.decision)}</p></div>'
+    yield f'<div class="decision"><h2>What to do</h2><p>{_point(summary.decision)}</p>'
+    yield from map(_block, summary.steps)
+    yield "</div>"
     if summary.warning:
         yield _paragraph(summary.warning, "warning")
     if summary.reasons:
-        items = "".join(f"<li>{_point(point)}</li>" for point in summary.reasons)
-        yield f"<h2>Why</h2><ul>{items}</ul>"
+        yield from ("<h2>Why</h2>", *_points(summary.reasons))
+
+
+def _points(points: Sequence[Point]) -> Iterator[str]:
+    if points:
+        yield f"<ul>{''.join(f'<li>{_point(point)}</li>' for point in points)}</ul>"
 
 
 def _point(point: Point) -> str:
@@ -84,10 +101,19 @@ def _point(point: Point) -> str:
 
 
 def _section(section: Section) -> str:
-    parts = [_paragraph(b) if isinstance(b, str) else _table(b) for b in section.blocks]
+    parts = list(map(_block, section.blocks))
     if section.picture:
-        parts.insert(1, _image(section.picture))
-    return "\n".join([f"<h2>{escape(section.title)}</h2>", *parts])
+        parts.insert(1, _figure(section.picture))
+    title, body = escape(section.title), "\n".join(parts)
+    if section.is_detail:
+        return f"<details><summary>{title}</summary>\n{body}\n</details>"
+    return f"<h2>{title}</h2>\n{body}"
+
+
+def _block(block: Block) -> str:
+    if isinstance(block, Code):
+        return f"<pre>{escape(block)}</pre>"
+    return _paragraph(block) if isinstance(block, str) else _table(block)
 
 
 def _each(outer: str, inner: str, texts: Sequence[str]) -> str:
@@ -105,9 +131,10 @@ def _table(frame: pd.DataFrame) -> str:
     return f'<div class="wide"><table><thead>{header}</thead>{"".join(rows)}</table></div>'
 
 
-def _image(picture: Picture) -> str:
-    data = base64.b64encode(_svg(picture)).decode()
-    return f'<img alt="{escape(picture.description)}" src="data:image/svg+xml;base64,{data}">'
+def _figure(picture: Picture) -> str:
+    data, caption = base64.b64encode(_svg(picture)).decode(), escape(picture.description)
+    image = f'<img alt="{caption}" src="data:image/svg+xml;base64,{data}">'
+    return f"<figure>{image}<figcaption>{caption}</figcaption></figure>"
 
 
 def _svg(picture: Picture) -> bytes:

@@ -1,7 +1,7 @@
 """The report: what to do with one table's readers, and why."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -12,15 +12,16 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from corrtom._core import checks
-from corrtom._core.exceptions import notes_only
+from corrtom._core.exceptions import InputError, notes_only
 from corrtom._core.results import Result, to_json
 from corrtom._core.types import Columns, FilePath, Seed
-from corrtom._core.wording import label_text, listing, paragraph
+from corrtom._core.wording import label_text, listing, paragraph, text_width
 from corrtom._display import page
 from corrtom._display.contents import Contents
 from corrtom._display.nouns import own_nouns, reworded
-from corrtom._display.sections import Block, Section
-from corrtom._display.summary import Summary
+from corrtom._display.sections import Block, Code, Section
+from corrtom._display.steps import Step, steps_section
+from corrtom._display.summary import Summary, bullets
 from corrtom._files.writing import write_text
 from corrtom._intervals.resampling import Resampling
 from corrtom._tables import views
@@ -50,13 +51,20 @@ class Report(Result):
     # What makes this report again: a call, or a command line.
     _recipe: str
     _left_out: tuple[str, ...]
-    _summary: Summary
+    _step: Step | None
     _sections: tuple[Section, ...]
+    # Makes the results that only the JSON holds.
+    _unshown: Callable[[], list[Section]]
+
+    @property
+    def _summary(self) -> Summary:
+        return Summary.of(self._sections)
 
     def _text(self) -> list[str]:
-        top = f"{self.title}\n{'=' * len(self.title)}\n{paragraph(self._source)}"
-        sections = [section.text() for section in self._filled_sections(made="Made")]
-        return [top, *self._summary.text(), *sections]
+        top = f"{self.title}\n{'=' * text_width(self.title)}\n{paragraph(self._source)}"
+        sections, summary = self._filled_sections(made="Made"), self._summary
+        first, details = ([s.text() for s in sections if s.is_detail == x] for x in (False, True))
+        return [top, *summary.opening(), *first, *bullets("In detail", summary.others), *details]
 
     def __repr__(self) -> str:
         # The table's notes are in the sections already.
@@ -67,10 +75,13 @@ class Report(Result):
 
     def _filled_sections(self, made: str) -> list[Section]:
         """The sections that have something to say, and then how they were made."""
-        about: list[Block] = [f"{made} by corrtom {version('corrtom')}, with {self._recipe}"]
-        about += [f"Note: {text}" for text in self._left_out]
-        filled = [section for section in self._sections if section.blocks]
-        return [*filled, Section("about", "About this report", about)]
+        about: list[Block] = [f"Note: {text}" for text in self._left_out]
+        about += [f"{made} by corrtom {version('corrtom')} from seed {self.seed}, with:"]
+        filled = [section for section in self._sections if section.title and section.blocks]
+        return [
+            *filled,
+            Section("about", "About this report", [*about, Code(self._recipe)], is_detail=True),
+        ]
 
     def _repr_html_(self) -> str:
         sections = self._filled_sections(made=f"Made on {datetime.date.today()}")
@@ -85,7 +96,9 @@ class Report(Result):
 
     def to_json(self) -> str:
         """Each section's results at full precision, under the section's key."""
-        sections = {section.key: section.data for section in self._sections}
+        with notes_only():
+            found = [*self._sections, *self._unshown()]
+        sections = {section.key: section.data for section in found if section.title or section.data}
         about = {
             "title": self.title,
             "source": self._source,
@@ -93,7 +106,7 @@ class Report(Result):
             "seed": self.seed,
             "made_with": self._recipe,
         }
-        return to_json({"findings": self.findings, **sections, "about": about})
+        return to_json({"findings": self.findings, "advice": None, **sections, "about": about})
 
 
 def report(
@@ -117,18 +130,24 @@ def report(
 
     Parameters
     ----------
+    errors
+        A table, with truths for some targets or for none.
     by
-        Columns whose groups get a row each.
+        Columns that group the targets. Each group gets the advised rule's error, and the opening
+        names those where it clearly fails.
     n
-        The size of a random team: by default 3, or 2 where no target has three answers.
+        The size of a random team, and of the best few: by default 3, or 2 where no target has three answers.
     mtp2
         Add that slower test.
     rng
         The seed of every figure. If it is not a number, one is drawn and printed.
+    title
+        The report's heading.
     prices
-        What one answer from each reader costs. The decision then comes from `frontier`.
+        What one answer from each reader costs. The advice is then the cheapest rule that is as
+        good as any, and not the simplest.
     costs
-        What wrong decisions cost, as in `fit_vote`, whose verdict then opens the report. The other
+        What wrong decisions cost, as in `fit_vote`. The advice then goes by cost, and the other
         sections count every mistake alike.
 
     Returns
@@ -139,39 +158,62 @@ def report(
     table = as_errors(errors)
     if costs is not None and not views.scale(table).truth_is_verdict:
         views.check_has_answers(table, "costs")
+    if prices is not None and not table.n_targets:
+        raise InputError("Prices are weighed against errors, and this table has no truth.")
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     seed = int(rng) if isinstance(rng, Integral) else int(settings.rng.integers(2**31))
     options = {**settings.fields(), "rng": seed}
     size, groups = _team_size(table, n), None if by is None else name_list(by)
     # On small products, BLAS's extra threads only spin, at the cost of the one that works.
     n_threads = 1 if table.n_answers < _LEAST_THREADED else None
+    contents = Contents(table, size, options, groups, mtp2, prices, costs)
     with notes_only(), threadpool_limits(n_threads, "blas"):
-        sections = Contents(table, size, options, groups, mtp2, prices, costs).sections()
+        sections = contents.sections()
+    step = Step.of(table, next((dict(s.data) for s in sections if s.key == "advice"), {}))
+    sections.append(steps_section(step, lambda x: x.in_python(seed, costs is not None)))
     in_own_words = partial(reworded, nouns=own_nouns(table))
     sections = [section.reworded(in_own_words) for section in sections]
-    summary = Summary.of(sections)
     asked = {"by": by, "n": n, "mtp2": mtp2 or None, **options, "prices": prices, "costs": costs}
     return Report(
         n=size,
         n_targets=table.n_targets,
         n_readers=table.n_readers,
         n_answers=table.n_answers,
-        findings=summary.findings(),
+        findings=Summary.of(sections).findings(),
         title=label_text(title) if title else in_own_words("What these readers are worth"),
         seed=seed,
         notes=reading_notes(table),
         _source=_source(table, in_own_words(views.summary(table))),
         _recipe=_recipe(table, asked),
         _left_out=tuple(map(in_own_words, _left_out(sections))),
-        _summary=summary,
+        _step=step,
         _sections=tuple(sections),
+        # A fresh one, which does not keep every option's losses alive.
+        _unshown=replace(contents).unshown,
     )
 
 
-def made_by_command(result: Report, command: str, sources: list[str] | None) -> Report:
-    """With the command that makes it again, and the sources' names if no file gave them."""
+def made_by_command(
+    result: Report,
+    command: str,
+    sources: list[str] | None,
+    in_flags: Callable[[str], str],
+    step_command: Callable[[Step], str],
+) -> Report:
+    """With commands and flags in place of Python, and the sources' names if no file gave them."""
     source = f"From {listing(sources, 4)}: {result._source}" if sources else result._source
-    return replace(result, _recipe=f"seed {result.seed} and the command: {command}", _source=source)
+    sections = [section for section in result._sections if section.key != "steps"]
+    sections = [
+        x.reworded(in_flags) for x in (*sections, steps_section(result._step, step_command))
+    ]
+    return replace(
+        result,
+        findings=Summary.of(sections).findings(),
+        _recipe=command,
+        _source=source,
+        _left_out=tuple(map(in_flags, result._left_out)),
+        _sections=tuple(sections),
+    )
 
 
 def _team_size(table: ErrorTable, n: int | None) -> int:
@@ -187,8 +229,9 @@ def _team_size(table: ErrorTable, n: int | None) -> int:
 def _left_out(sections: list[Section]) -> list[str]:
     """A sentence for each reason that a section could not be made."""
     titles: dict[str, list[str]] = {}
+    said = {text for section in sections for text in (section.finding, *section.caveats)}
     for section in sections:
-        if "unsupported" in section.data:
+        if "unsupported" in section.data and section.data["unsupported"] not in said:
             titles.setdefault(section.data["unsupported"], []).append(section.title)
     return [f"Left out: {'; '.join(names)}. {reason}" for reason, names in titles.items()]
 
@@ -204,11 +247,11 @@ def _recipe(table: ErrorTable, asked: Mapping[str, Any]) -> str:
 
     text = f"report(errors, {written(asked)})"
     if columns := views.headers(table):
-        text += f" on the columns {written(columns)}"
+        text += f"  # on the columns {written(columns)}"
     if (scale := views.scale(table)).is_numeric:
         options = {"scale": scale.level, "cutoff": scale.cutoff, "tolerance": scale.tolerance}
         text += f", read with {written(options)}"
-    return label_text(f"{text}.")
+    return label_text(text)
 
 
 def _code(value: Any) -> str:

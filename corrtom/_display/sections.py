@@ -17,8 +17,12 @@ Block: TypeAlias = str | pd.DataFrame
 Options = Mapping[str, Any]
 
 
+class Code(str):
+    """A command or a call, which is shown on one line as it must be typed."""
+
+
 class Picture(NamedTuple):
-    """A result to plot, or a function that draws on axes; and words for those who cannot see it."""
+    """A result to plot, or a function that draws on axes; and its caption."""
 
     subject: Result | Callable[[Any], None]
     description: str
@@ -37,15 +41,19 @@ class Section:
     picture: Picture | None = None
     # What changes the reading of the finding, and so stands beside it.
     caveats: tuple[str, ...] = ()
+    # On a page, whether it is folded away under its title.
+    is_detail: bool = False
 
     def text(self) -> str:
-        blocks = [paragraph(b) if isinstance(b, str) else table_text(b) for b in self.blocks]
+        blocks = map(block_text, self.blocks)
         return f"{heading(self.title)}\n" + "\n\n".join(blocks)
 
     def reworded(self, change: Callable[[str], str]) -> "Section":
         """With `change` applied to every sentence and header, and to no cell."""
 
         def sentence(text: str) -> str:
+            if isinstance(text, Code):
+                return text
             return text.reworded(change) if isinstance(text, Conclusion) else change(text)
 
         return replace(
@@ -57,7 +65,15 @@ class Section:
             ],
             finding=sentence(self.finding),
             caveats=tuple(map(change, self.caveats)),
+            picture=self.picture
+            and self.picture._replace(description=change(self.picture.description)),
         )
+
+
+def block_text(block: Block) -> str:
+    if isinstance(block, Code):
+        return f"  {block}"
+    return paragraph(block) if isinstance(block, str) else table_text(block)
 
 
 def heading(title: str) -> str:

@@ -1,231 +1,92 @@
-"""One piece of advice: the simplest or cheapest option that is about as good as any."""
+"""One piece of advice for any table that has truths."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from corrtom._core.exceptions import UnsupportedTable
-from corrtom._core.results import Result
-from corrtom._core.types import FloatArray
-from corrtom._intervals.folds import folds
-from corrtom._intervals.resampling import Intervals, Resampling
-from corrtom._labelling.corrected_intervals import rate_intervals
-from corrtom._labelling.estimator import Estimator
-from corrtom._labelling.notes import estimator_notes
+from corrtom._core.exceptions import InputError
+from corrtom._core.wording import number, quoted
+from corrtom._intervals.resampling import Resampling
+from corrtom._panels.advice_result import Advice
 from corrtom._panels.fit_vote import fitted_vote
-from corrtom._panels.fitted_vote import FittedVote
-from corrtom._panels.held_out import Contestants
-from corrtom._panels.options import KINDS, Everyone, Option, Shortlist
-from corrtom._panels.roster import Roster, checked_prices
-from corrtom._panels.vote_job import N_FOLDS, Job
-from corrtom._panels.vote_rivals import Contest
+from corrtom._panels.fitted_vote import FittedVote, beats_constant
+from corrtom._panels.group_errors import group_errors
+from corrtom._panels.held_out import BEST, CONSTANT
+from corrtom._panels.options import Option
+from corrtom._panels.trial import Trial
+from corrtom._panels.vote_job import Job, has_numeric_truth
 from corrtom._tables import views
+from corrtom._tables.columns import find_column
+from corrtom._tables.label_design import target_groups
+from corrtom._tables.labels import combine
 from corrtom._tables.table import ErrorTable
-
-# An option is as good as the best if it is within one standard error of their difference, and within
-# this much. It is calibrated: on a few hundred labels a whole standard error gives too much away.
-MARGIN = 0.003
-_MOST_BARGAINS = 4
+from corrtom._tables.votes import table_votes
 
 
-class Advice(Result):
-    """`estimate` is the held-out error of the advised `rule`, which is a row of `options`."""
-
-    _glance = "estimate conf_low conf_high rule"
-
-    rule: str
-    readers: tuple[Any, ...]
-    estimate: float
-    conf_low: float
-    conf_high: float
-    # rule, readers, estimate, conf_low, conf_high, price, kind, in_sample, answers, cost; and the
-    # advised rule's loss less each one's, as difference, difference_low and difference_high.
-    options: pd.DataFrame
-    kind: str
-    confidence_level: float
-
-
-@dataclass(frozen=True)
-class Trial:
-    """Every option's losses, from the simplest option."""
-
-    estimator: Estimator
-    roster: Roster | None
-    options: list[Option]
-    # Found only by looking at prices, from the cheapest.
-    bargains: list[Option]
-    prices: FloatArray | None
+class Advised(NamedTuple):
+    advice: Advice
+    # The vote of everyone, where the table allows one.
     vote: FittedVote | None
-    # What the worst mistake costs.
-    unit: float
-    settings: Resampling
-    margin: float = MARGIN
+    # The losses behind the advice, unless the truth is a score.
+    trial: Trial | None = None
+    option: Option | None = None
 
-    @classmethod
-    def of(
-        cls,
-        table: ErrorTable,
-        size: int,
-        prices: Mapping[Any, float] | None,
-        costs: Any,
-        settings: Resampling,
-    ) -> "Trial":
-        """For truths that are labels. `size` is that of the best few."""
+    def by_group(self, by: list[Any]) -> pd.DataFrame | None:
+        """None unless the columns group whole targets."""
+        if self.trial is None or self.option is None:
+            return None
+        table = self.trial.estimator.table
+        names = [find_column(views.column_names(table), name, "by") for name in by]
+        if not set(names) <= set(views.extra_columns(table)):
+            return None
         try:
-            vote, fitted = fitted_vote(Job.of(table, None, settings), None, costs)
-        except UnsupportedTable:
-            if costs is not None or views.scale(table).is_numeric:
-                raise
-            vote = fitted = None
-        is_scored = views.has_labels(table) or not views.scale(table).is_numeric
-        roster = None
-        if is_scored and (prices is not None or views.sources(table) is not None):
-            roster = Roster.of(table, "Pricing", most_seats=size)
-        estimator = (
-            fitted.estimator if fitted else (roster.estimator if roster else Estimator.of(table))
-        )
-        options, shortlist = _options(estimator, roster, fitted, size, settings)
-        options.sort(key=lambda option: KINDS.index(option.kind))
-        unit = fitted.unit if fitted else 1.0
-        if prices is None:
-            return cls(estimator, roster, options, [], None, vote, unit, settings)
-        if roster is None:
-            raise UnsupportedTable("Pricing needs answers that are right or wrong: pass cutoff=.")
-        price = checked_prices(roster, prices)
-        bargains = shortlist.best_by_price(price) if shortlist else []
-        return cls(estimator, roster, options, bargains, price, vote, unit, settings)
-
-    def advice(self) -> tuple[Advice, Option]:
-        options, rows = self.options, self._rows(self.options)
-        chosen = self._chosen(rows)
-        if self.prices is not None:
-            options, rows = self._with_bargains(rows, rows.price[chosen])
-            chosen = self._chosen(rows)
-        option = options[chosen]
-        gaps = self._gaps([option.losses - other.losses for other in options])
-        rows[["difference", "difference_low", "difference_high"]] = self.unit * np.transpose(gaps)
-        rows["cost"] = self.unit * rows.loss if option.cost is not None else np.nan
-        advice = Advice(
-            **rows.loc[chosen, ["rule", "readers", "estimate", "conf_low", "conf_high", "kind"]],
-            options=rows.drop(columns=["loss", "is_as_good", "beats_constant"]),
-            confidence_level=self.settings.confidence_level,
-            notes=(*self._limits.notes, *estimator_notes(self.estimator)),
-        )
-        return advice, option
-
-    def _chosen(self, rows: pd.DataFrame) -> int:
-        """Nothing is preferred to a constant unless it is clearly better."""
-        if not rows.beats_constant.any():
-            return 0
-        rows = rows[rows.beats_constant]
-        rows = rows[rows.is_as_good | (rows.loss == rows.loss.min())]
-        return int(rows.index[0] if self.prices is None else rows.price.round(9).idxmin())
-
-    def _with_bargains(self, rows: pd.DataFrame, price: float) -> tuple[list[Option], pd.DataFrame]:
-        """Those under this price that err less than any cheaper one. One may be a lucky find, so
-        it is as good as the best only if every dearer one is."""
-        assert self.prices is not None
-        found = [x for x in self.bargains if x.asked @ self.prices < price - 1e-9]
-        if not found:
-            return self.options, rows
-        more = self._rows(found)
-        more["is_as_good"] = more.is_as_good[::-1].cummin()
-        is_lowest = more.loss < more.loss.cummin().shift(fill_value=np.inf)
-        is_first = more.is_as_good.cumsum() == 1
-        more = more[(is_lowest | is_first) & ~more.rule.isin(rows.rule)]
-        more = more[more.is_as_good.cumsum() <= 1]
-        spaced = np.linspace(0, len(more) - 1, min(len(more), _MOST_BARGAINS))
-        more = more.iloc[spaced.round().astype(int)]
-        options = [*self.options, *(found[place] for place in more.index)]
-        return options, pd.concat([rows, more], ignore_index=True)
-
-    def _rows(self, options: list[Option]) -> pd.DataFrame:
-        """Limits span an option's own errors, which flatter it, and those of each fold's choice."""
-        limits = self._limits if options is self.options else self._errors(options)
-        (own, held_out), low, high = (
-            x.reshape(-1, 2).T for x in (limits.estimate, limits.low, limits.high)
-        )
-        losses = np.array([option.losses[1] for option in options]).T
-        loss = self.estimator.mean(losses)
-        lowest = self._lowest.losses[1]
-        gaps = rate_intervals(self.estimator, losses - lowest[:, None], self.settings, -1.0)
-        columns = {
-            "rule": [x.rule for x in options],
-            "readers": [x.readers for x in options],
-            "estimate": held_out,
-            "conf_low": low.min(axis=0),
-            "conf_high": high.max(axis=0),
-            "price": [np.nan if self.prices is None else x.asked @ self.prices for x in options],
-            "kind": [x.kind for x in options],
-            "in_sample": own,
-            "answers": [x.asked.sum() for x in options],
-            "loss": loss.round(12),
-            "is_as_good": gaps.estimate
-            <= np.fmin(gaps.standard_errors(), self.margin) + 1e-12,
-            "beats_constant": self._beats_constant(options),
-        }
-        rows = pd.DataFrame(columns)
-        if self.vote is not None:
-            names = ["estimate", "conf_low", "conf_high"]
-            figures = [getattr(self.vote, name) for name in names]
-            rows.loc[rows.kind == "fitted", [*names, "in_sample"]] = [*figures, figures[0]]
-        return rows
-
-    def _beats_constant(self, options: list[Option]) -> Any:
-        constant = self.options[0]
-        if constant.kind != "constant":
-            return True
-        return self._gaps([option.losses - constant.losses[0] for option in options])[2] < 0
-
-    def _gaps(self, differences: list[FloatArray]) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """Held out, with limits that span the named rules' own difference too."""
-        found = rate_intervals(self.estimator, np.vstack(differences).T, self.settings, -1.0)
-        low, high = found.low.reshape(-1, 2).min(axis=1), found.high.reshape(-1, 2).max(axis=1)
-        return found.estimate[1::2], low, high
-
-    def _errors(self, options: list[Option]) -> Intervals:
-        errors = np.vstack([option.error for option in options]).T
-        return rate_intervals(self.estimator, errors, self.settings)
-
-    @cached_property
-    def _limits(self) -> Intervals:
-        return self._errors(self.options)
-
-    @cached_property
-    def _lowest(self) -> Option:
-        return min(self.options, key=lambda x: self.estimator.mean(x.losses[1]).round(12))
+            groups = combine([target_groups(table, name) for name in names])
+        except InputError:
+            return None
+        return group_errors(self.trial, self.option, groups)
 
 
-def _options(
-    estimator: Estimator,
-    roster: Roster | None,
-    fitted: Contestants | None,
+def advised(
+    table: ErrorTable,
     size: int,
+    prices: Mapping[Any, float] | None,
+    costs: Any,
     settings: Resampling,
-) -> tuple[list[Option], Shortlist | None]:
-    everyone = Everyone(estimator, roster)
-    if fitted is not None:
-        fold, options = fitted.held_out.fold, list(everyone.of_vote(fitted.held_out, fitted.rivals))
-    else:
-        is_labelled = np.arange(estimator.n_targets) < estimator.table.n_targets
-        fold = folds(estimator.named_clusters, N_FOLDS, settings.rng, is_labelled)
-        contest = Contest(estimator, None, fold, settings.rng)
-        rivals = contest.best_reader(roster, np.ones(len(roster), bool)) if roster else []
-        if views.has_labels(estimator.table):
-            rivals.append(contest.constant())
-        options = [*map(everyone.of_rival, rivals), everyone.plain()]
-    # A search goes by right and wrong, so it cannot serve costs or scores without a cutoff.
-    if options[0].cost is not None or (fitted is not None and roster is None):
-        return options, None
-    plain = next(option for option in options if option.kind == "plain")
-    if roster is None or not any(option.kind == "single" for option in options):
-        return [*options, *everyone.at_random(size, plain)], None
-    shortlist = Shortlist(roster, fold)
-    if shortlist.n_seats >= size:
-        is_everyone = size >= estimator.counts.total.max() and size == len(roster)
-        options += [x for x in shortlist.best_few(size) if x.kind != "vote" or not is_everyone]
-    return options, shortlist
+) -> Advised:
+    """`size` is that of the best few."""
+    if views.scale(table).is_numeric and has_numeric_truth(table_votes(table)):
+        vote = fitted_vote(Job.of(table, None, settings), None, costs)[0]
+        return Advised(_score_advice(vote), vote)
+    trial = Trial.of(table, size, prices, costs, settings)
+    advice, option = trial.advice()
+    return Advised(advice, trial.vote, trial, option)
+
+
+def _score_advice(vote: FittedVote) -> Advice:
+    """For a numeric truth. An option is as good as the best if it errs under 1% more."""
+    everyone, rows = tuple(vote.weights.reader), []
+    for rival in vote.rivals[::-1].itertuples():
+        kind, rule, readers = "plain", "the plain mean of the scores", everyone
+        if rival.rule == CONSTANT:
+            kind, rule, readers = "constant", f"always answering {number(rival.label)}", ()
+        if rival.rule == BEST:
+            kind, rule, readers = (
+                "single",
+                f"{quoted(rival.reader)} alone, rescaled",
+                (rival.reader,),
+            )
+        figures = rival.held_out, rival.conf_low, rival.conf_high
+        rows.append((rule, readers, *figures, np.nan, kind, rival.estimate))
+    figures = vote.estimate, vote.conf_low, vote.conf_high
+    rows.append(("a fitted score", everyone, *figures, np.nan, "fitted", vote.estimate))
+    names = ["rule", "readers", "estimate", "conf_low", "conf_high", "price", "kind", "in_sample"]
+    options = pd.DataFrame(rows, columns=names).assign(answers=np.nan, cost=np.nan)
+    errors = options.estimate[1:]
+    chosen = int((errors <= 1.01 * errors.min()).idxmax()) if beats_constant(vote) else 0
+    # Only the fitted score's differences have intervals.
+    gaps = vote.rivals[::-1].reset_index(drop=True).filter(regex="^difference")
+    options = options.join(gaps if options.kind[chosen] == "fitted" else np.nan * gaps)
+    fields = {"confidence_level": vote.confidence_level, "n_labelled": vote.n_targets}
+    return Advice.of(options, chosen, **fields, is_score=True, notes=(*vote.notes, *vote._assumed))

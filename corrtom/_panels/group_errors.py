@@ -11,8 +11,8 @@ from scipy import special
 from corrtom._core.types import BoolArray, FloatArray
 from corrtom._intervals.resampling import Intervals
 from corrtom._labelling.corrected_intervals import rate_intervals
-from corrtom._panels.advice import Trial
 from corrtom._panels.options import Option
+from corrtom._panels.trial import Trial
 from corrtom._tables.labels import Coded
 
 # A smaller excess of errors is not worth a warning, however clear.

@@ -182,9 +182,9 @@ class Shortlist:
             pair = (
                 team_text(names[:2])
                 if names[0] == names[1]
-                else " and ".join(map(quoted, names[:2]))
+                else " and ".join(team_text((x,)) for x in names[:2])
             )
-            name = f"{pair}, then {quoted(names[2])} if they differ"
+            name = f"{pair}, then {team_text(names[2:])} if they differ"
             shares[2] = self._scorer.escalated(np.array(team[:2]))
         return Option(kind, name, names, error, np.bincount(members, shares, len(self.roster)))
 
@@ -249,4 +249,4 @@ def _voting(estimator: Estimator) -> tuple[str, str]:
 
 def _alone(name: Any, estimator: Estimator) -> str:
     is_reader = views.has_named_readers(estimator.table)
-    return f"{quoted(name)} alone" if is_reader else f"one sample of {quoted(name)}"
+    return f"{team_text((name,))} alone" if is_reader else f"one sample of {team_text((name,))}"

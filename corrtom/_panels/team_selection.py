@@ -11,6 +11,7 @@ from corrtom._core.results import Result
 from corrtom._core.wording import (
     estimate_text,
     facts_text,
+    label_text,
     listing,
     number,
     paragraph,
@@ -138,7 +139,6 @@ class TeamSelection(Result):
 
 
 def team_text(team: tuple[Any, ...]) -> str:
+    """Names are given whole, since long ones may differ anywhere."""
     seats = Counter(team).items()
-    return ", ".join(
-        quoted(name) if n == 1 else f"{n} samples of {quoted(name)}" for name, n in seats
-    )
+    return ", ".join(f"{n} samples of " * (n > 1) + f"'{label_text(name)}'" for name, n in seats)

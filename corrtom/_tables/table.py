@@ -178,7 +178,7 @@ class ErrorTable:
         readers = counted(shown.n_readers, "reader")
         target = "labelled target" if self.n_unlabelled else "target"
         parts = [
-            counted(shown.n_answers, "answer"),
+            counted(sum(part.n_answers for part in self._parts), "answer"),
             counted(shown.n_targets, target if shown is self else "unlabelled target"),
             f"up to {readers}" if shown._reader is None else readers,
         ]

@@ -6,24 +6,24 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from corrtom._dependence.excess import NULLS, ExcessTest, term_noun
+from corrtom._dependence.excess import ExcessTest, term_noun
 from corrtom._dependence.families import Families, correlations
 from corrtom._dependence.pairwise import Pairwise
-from corrtom._display.pictures.marks import GREY, VERMILION, line, name_ticks, title
+from corrtom._display.pictures.marks import GREY, MOST_NAMES, VERMILION, line, name_ticks, title
 
 
 def excess(result: ExcessTest, ax: Any, label: str | None) -> None:
-    rows, meaning = result.terms, f"Observed / {NULLS[result.null]} null"
+    rows, meaning = result.terms, "Joint failures, over those expected"
     if term_noun(result) == "pair":
         _clustered_map(ax, rows.model, rows.model_b, rows.estimate, 1, meaning)
     else:
         rows = rows.sort_values("estimate")
         places = np.arange(len(rows))
         ax.hlines(places, rows.null_low, rows.null_high, color=GREY, alpha=0.35, linewidth=8)
-        line(ax, [], [], "range of the null", color=GREY, alpha=0.35, linewidth=8)
+        line(ax, [], [], "range of chance", color=GREY, alpha=0.35, linewidth=8)
         line(ax, rows.estimate, places, "observed", color=VERMILION, marker="o", linestyle="")
         name_ticks(ax.yaxis, rows.model)
-        ax.set(xlabel=f"{meaning} (joint failure)", ylim=(-0.7, 1.2 * len(rows)))
+        ax.set(xlabel=meaning, ylim=(-0.7, 1.2 * len(rows)))
     title(ax, label)
 
 
@@ -74,8 +74,9 @@ def _clustered_map(
 def _heat_map(ax: Any, matrix: Any, names: Any, neutral: float, meaning: str) -> None:
     reach = max(np.abs(np.nan_to_num(matrix - neutral)).max(), 0.25)
     ax.set_facecolor("#BBBBBB")
-    image = ax.imshow(matrix, "RdBu_r", vmin=neutral - reach, vmax=neutral + reach)
+    image = ax.imshow(matrix, "RdBu_r", vmin=neutral - reach, vmax=neutral + reach, aspect="auto")
     ax.figure.colorbar(image, ax=ax, label=meaning, shrink=0.8)
-    for axis in ax.xaxis, ax.yaxis:
-        name_ticks(axis, names)
-    ax.tick_params("x", labelrotation=90)
+    # Names on both axes would leave little room for the map.
+    name_ticks(ax.yaxis, names, is_numbered=True)
+    places = np.arange(0, len(names), -(-len(names) // 10)) if len(names) <= MOST_NAMES else []
+    ax.set_xticks(places, [str(place + 1) for place in places], fontsize="small")

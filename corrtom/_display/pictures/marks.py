@@ -1,11 +1,13 @@
 """What the pictures share. The colours are Okabe and Ito's, for colour-blind readers."""
 
+from collections import Counter
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from corrtom._core.wording import label_text
+from corrtom._core.wording import label_text, text_width
 
 BLUE, VERMILION, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#666666"
 COLOURS = (BLUE, VERMILION, GREEN, "#E69F00", "#CC79A7", "#56B4E9")
@@ -13,7 +15,7 @@ MARKERS = "os^DvP"
 MOST_NAMES = 40
 # The id of axes that have no room for their legend.
 CROWDED = "crowded"
-_LONGEST_NAME = 28
+_WIDEST_NAME, _CONTEXT, _GAP = 28, 8, "\N{HORIZONTAL ELLIPSIS}"
 
 
 def line(ax: Any, x: Any, y: Any, label: str | None, **style: Any) -> None:
@@ -60,20 +62,37 @@ def bars(ax: Any, names: pd.Series, rows: pd.DataFrame) -> None:
     ax.axvline(0, color=GREY, linewidth=0.8)
 
 
-def name_ticks(axis: Any, labels: Any) -> None:
-    names = list(map(short_name, labels))
-    if len(names) > MOST_NAMES:
+def name_ticks(axis: Any, labels: Any, is_numbered: bool = False) -> None:
+    if len(labels) > MOST_NAMES:
         axis.set_ticks([])
-        axis.set_label_text(f"{len(names):,} readers")
+        axis.set_label_text(f"{len(labels):,} readers")
         return
+    names = short_names(labels)
+    if is_numbered:
+        names = [f"{name}  {place}" for place, name in enumerate(names, 1)]
     axis.set_ticks(range(len(names)), names, parse_math=False, usetex=False, fontsize="small")
 
 
-def short_name(label: Any) -> str:
-    name, half = label_text(label), _LONGEST_NAME // 2
-    if len(name) <= _LONGEST_NAME:
+def short_names(labels: Any) -> list[str]:
+    """Narrow enough for an axis, and distinct: those that would collide keep where they differ."""
+    names = [" ".join(label_text(label).split()) for label in labels]
+    short = list(map(_narrowed, names))
+    for clash in [x for x, count in Counter(short).items() if count > 1]:
+        places = [place for place, name in enumerate(short) if name == clash]
+        columns = zip(*(names[place] for place in places), strict=False)
+        start = max(len(list(takewhile(lambda x: len(set(x)) == 1, columns))) - _CONTEXT, 0)
+        for place in places:
+            short[place] = _narrowed(_GAP * bool(start) + names[place][start:], tail=0)
+    counts = Counter(short)
+    return [x if counts[x] == 1 else f"{x} #{place}" for place, x in enumerate(short, 1)]
+
+
+def _narrowed(name: str, tail: int = _WIDEST_NAME // 2) -> str:
+    widths = np.cumsum([0, *map(text_width, name)])
+    if widths[-1] <= _WIDEST_NAME:
         return name
-    return f"{name[:half]}\N{HORIZONTAL ELLIPSIS}{name[-half:]}"
+    end = np.searchsorted(widths, _WIDEST_NAME - tail) - 1
+    return name[:end] + _GAP + name[np.searchsorted(widths, widths[-1] - tail) :]
 
 
 def in_percent(axis: Any) -> None:

@@ -67,6 +67,13 @@ def scores_against_truth(result: Accuracy, ax: Any, label: str | None = None) ->
     finish(ax)
 
 
+def chosen_accuracies(rows: pd.DataFrame, ax: Any) -> None:
+    dots(ax, rows.reader, rows)
+    ax.set_xlabel("Accuracy")
+    in_percent(ax.xaxis)
+    finish(ax)
+
+
 def weights(result: FittedVote, ax: Any, label: str | None) -> None:
     rows = result.weights.head(MOST_ROWS).rename(columns={"weight": "estimate"})
     bars(ax, rows.reader, rows)

@@ -1,25 +1,39 @@
 """Pictures of what teams are worth, by size and by price."""
 
+from string import ascii_uppercase
 from typing import Any
 
 import pandas as pd
 
 from corrtom._core.results import tidy
-from corrtom._core.wording import label_text
+from corrtom._core.wording import label_text, number, percent
 from corrtom._display.pictures.marks import (
     COLOURS,
     GREY,
     MARKERS,
+    VERMILION,
+    dots,
     finish,
     in_percent,
     line,
+    name_ticks,
     series,
     title,
 )
+from corrtom._panels.advice_result import Advice
 from corrtom._panels.frontier import Frontier
 from corrtom._teams.accuracy_curve import AccuracyCurve
 from corrtom._teams.pass_at_k import PassAtK, pass_name
 from corrtom._teams.redundancy_curve import RedundancyCurve
+
+_KINDS = {
+    "constant": "one fixed answer",
+    "single": "one alone",
+    "vote": "vote",
+    "cascade": "two, then a third",
+    "plain": "all, alike",
+    "fitted": "all, weighted",
+}
 
 
 def redundancy(result: RedundancyCurve, ax: Any, label: str | None) -> None:
@@ -66,6 +80,31 @@ def error_by_price(result: Frontier, ax: Any, label: str | None) -> None:
     ax.set(xlabel="Mean price of a decision", ylabel="Decisions that are wrong")
     in_percent(ax.yaxis)
     title(ax, label)
+
+
+def options_by_error(advice: Advice, ax: Any) -> None:
+    """Rows have the letters of the report's table. A constant far off the scale is left as a figure."""
+    rows, show = advice.options, number if advice.is_score else percent
+    kinds = rows.kind.map(_KINDS) + rows.answers.map(" of {:.0f}".format) * (rows.kind == "vote")
+    reach = 1.5 * rows.conf_high[rows.kind != "constant"].max()
+    is_off = rows.conf_low > reach
+    names = [f"{letter}. {kind}" for letter, kind in zip(ascii_uppercase, kinds, strict=False)]
+    dots(ax, names, rows[["estimate", "conf_low", "conf_high"]].mask(is_off))
+    for place in rows.index[is_off]:
+        text = f"{show(rows.estimate[place])} \N{RIGHTWARDS ARROW}"
+        ax.text(
+            1, place, text, transform=ax.get_yaxis_transform(), ha="right", va="center", color=GREY
+        )
+    place = rows.rule.tolist().index(advice.rule)
+    ax.axhspan(place - 0.5, place + 0.5, color=VERMILION, alpha=0.12, linewidth=0)
+    ax.plot(advice.estimate, place, color=VERMILION, marker="D", markersize=7)
+    names[place] += " (advised)"
+    name_ticks(ax.yaxis, names)
+    ax.set_xlim(left=0)
+    ax.set_xlabel("Root mean squared error" if advice.is_score else "Wrong on new targets")
+    if not advice.is_score:
+        in_percent(ax.xaxis)
+    finish(ax)
 
 
 def _failures(ax: Any, x: Any, rows: pd.DataFrame, label: str | None) -> None:
