@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from string import ascii_uppercase
 from typing import Any
@@ -9,14 +10,28 @@ from typing import Any
 import pandas as pd
 
 from corrtom._core.conclusions import Conclusion
-from corrtom._core.wording import Show, counted, label_text, number, percent, quoted, span, spans
+from corrtom._core.wording import (
+    Show,
+    counted,
+    interval_column,
+    label_text,
+    number,
+    percent,
+    quoted,
+    span,
+    spans,
+)
 from corrtom._display.pictures.teams import options_by_error
-from corrtom._display.sections import MOST_ROWS, Block, Picture, Section, own_notes
+from corrtom._display.sections import Block, Picture, Section, own_notes
 from corrtom._panels.advice_result import Advice
 
+_MUCH_OF_THE_ERROR = 0.2
+# An interval this wide says more than the estimate within it.
+_VERY_WIDE = 0.4
+_MOST_LABELS = 5
 _HOW_TO_READ = (
     "Every rule is scored on the same targets. A rule that was chosen or fitted with the labels is "
-    "scored on labels that were set aside, so that luck does not flatter it."
+    "expected to do as it did on labels that were set aside, so that luck does not flatter it."
 )
 _MEANINGS = {
     "plain": "A plain vote takes the commonest answer.",
@@ -29,20 +44,19 @@ _ONLY_ERRORS = (
 
 
 def advice_sections(advice: Advice, has_answers: bool) -> list[Section]:
-    words = _Words(advice)
+    by_price = advice.options.sort_values("price", kind="stable", ignore_index=True)
+    words = _Words(advice := replace(advice, options=by_price))
     blocks: list[Block] = [words.options(), words.key(has_answers), *words.recalls()]
     caption = f"The error to expect of each rule, with its interval. The advice is {advice.rule}."
     picture = Picture(partial(options_by_error, advice), caption, 0.9 + 0.26 * len(advice.options))
     caveats = (*words.rare_label(), *own_notes(advice))
     return [
-        Section(
-            "advice", "The options", blocks, vars_of(advice), words.opening(), picture, caveats
-        ),
+        Section("advice", "The options", blocks, _data(advice), words.opening(), picture, caveats),
         Section("why", "", list(words.reasons())),
     ]
 
 
-def vars_of(advice: Advice) -> dict[str, Any]:
+def _data(advice: Advice) -> dict[str, Any]:
     names = ["rule", "readers", "estimate", "conf_low", "conf_high", "options", "kind", "labels"]
     return {name: getattr(advice, name) for name in names}
 
@@ -70,23 +84,26 @@ class _Words:
                 f"{span(advice.conf_low, advice.conf_high, self.show)}"
             )
         figures = f"Expect it {expected}. {sure}."
+        if not advice.is_score and advice.conf_high - advice.conf_low > _VERY_WIDE:
+            figures = f"How often it is wrong is nearly unknown. {sure}."
         if advice.kind == "constant":
             return f"No use of these readers is shown to do better than {advice.rule}. {figures}"
         text = f"Use {advice.rule}. {figures}"
-        has_constant = self.rows.kind[0] == "constant"
+        has_constant = (self.rows.kind == "constant").any()
         return Conclusion("report.beats_constant", text) if has_constant else text
 
     def reasons(self) -> Iterator[str]:
         others = self.rows[(self.rows.rule != self.advice.rule) & (self.rows.kind != "constant")]
-        singles = others[others.kind == "single"].head(1)
+        singles = others[others.kind == "single"].nsmallest(1, "estimate")
         if self.advice.kind not in ("constant", "single"):
             yield from map(self._beside_single, singles.itertuples())
             others = others.drop(singles.index)
+        others = others[(others.kind != "cascade") | self.has_prices]
         # One that takes the very same decisions is no rival.
         others = others[self._loss(others).round(9) != round(self._loss(self.own), 9)]
         if len(others):
             yield self._beside_best(others.loc[self._loss(others).idxmin()])
-        if self.advice.all_wrong > 0:
+        if self.advice.all_wrong > _MUCH_OF_THE_ERROR * self.advice.estimate:
             yield (
                 f"On {percent(self.advice.all_wrong)} of targets every answer that it uses is wrong, "
                 "so no vote can get those right."
@@ -115,7 +132,7 @@ class _Words:
             if self.advice.is_score
             else f"{percent(row.estimate)} wrong"
         )
-        return f"{row.rule} ({figure})"
+        return f"{row.rule} (expected: {figure})"
 
     def _loss(self, rows: Any) -> Any:
         return rows.cost if self.has_costs else rows.estimate
@@ -136,20 +153,22 @@ class _Words:
         rows, show = self.rows, self.show
         marks = (rows.rule == self.advice.rule).map({True: " (advised)", False: ""})
         names = [f"{x}. {y}" for x, y in zip(ascii_uppercase, rows.rule + marks, strict=False)]
-        columns = {
-            "rule": names,
-            "error" if self.advice.is_score else "wrong": rows.estimate.map(show),
-            f"{100 * self.advice.confidence_level:g}% interval": spans(
-                rows.conf_low, rows.conf_high, show
-            ),
-        }
+        columns: dict[str, Any] = {"rule": names}
         if self._is_flattered:
-            columns["on these labels"] = rows.in_sample.map(show)
+            columns[self._here] = rows.in_sample.map(show)
+        columns["error to expect" if self.advice.is_score else "expect wrong"] = rows.estimate.map(
+            show
+        )
+        columns |= interval_column(rows, self.advice.confidence_level, show)
         if self.has_costs:
             columns["cost"] = rows.cost.map(number)
         if self.has_prices:
             columns["price"] = rows.price.map(number)
         return pd.DataFrame(columns)
+
+    @property
+    def _here(self) -> str:
+        return "error here" if self.advice.is_score else "wrong here"
 
     @property
     def _is_flattered(self) -> bool:
@@ -159,7 +178,7 @@ class _Words:
         kinds = set(self.rows.kind) if has_answers and not self.advice.is_score else set()
         sentences = [_HOW_TO_READ]
         if self._is_flattered:
-            sentences.append('"On these labels" is its score with none set aside.')
+            sentences.append(f'"{self._here.capitalize()}" is its score with none set aside.')
         sentences += [text for kind, text in _MEANINGS.items() if kind in kinds]
         if not has_answers:
             sentences.append(_ONLY_ERRORS)
@@ -169,7 +188,7 @@ class _Words:
 
     def recalls(self) -> Iterator[Block]:
         rows = self.advice.labels
-        if 1 < len(rows) <= MOST_ROWS // 2:
+        if 1 < len(rows) <= _MOST_LABELS:
             columns = {
                 "truth": list(map(label_text, rows.truth)),
                 "the advised rule catches": rows.recall.map(percent),

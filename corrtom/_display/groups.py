@@ -75,11 +75,11 @@ def with_advice(section: Section, errors: pd.DataFrame) -> Section:
     blocks = shortened(shown, "groups, the worst,")
     if any(worth.values()):
         blocks.append("Note: n_eff is how many independent readers a random team is worth there.")
-    finding = _failing_groups(errors) or _unlabelled_groups(errors)
+    finding = failing_groups(errors) or _unlabelled_groups(errors)
     return replace(section, blocks=blocks, data={**section.data, "advice": errors}, finding=finding)
 
 
-def _failing_groups(errors: pd.DataFrame) -> str:
+def failing_groups(errors: pd.DataFrame) -> str:
     failing, clauses = errors[errors.is_worse | errors.rival_error.notna()], []
     for row in failing.head(_MOST_NAMED).itertuples():
         rival = f", and {quoted(row.rival)} alone on {percent(row.rival_error)}"

@@ -1,5 +1,6 @@
 """A section of the report: words and tables for people, and the results behind them."""
 
+import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -8,9 +9,10 @@ import pandas as pd
 
 from corrtom._core.conclusions import Conclusion, TableNote
 from corrtom._core.results import Result
-from corrtom._core.wording import paragraph, table_text
+from corrtom._core.wording import cell_text, paragraph, table_text
 
 MOST_ROWS = 20
+_WIDEST_CELL = 48
 # A paragraph, or a table whose cells are ready to print.
 Block: TypeAlias = str | pd.DataFrame
 # n_resamples, confidence_level and rng, which is the report's seed.
@@ -73,7 +75,22 @@ class Section:
 def block_text(block: Block) -> str:
     if isinstance(block, Code):
         return f"  {block}"
-    return paragraph(block) if isinstance(block, str) else table_text(block)
+    return paragraph(block) if isinstance(block, str) else _folded_table(block)
+
+
+def _folded_table(frame: pd.DataFrame) -> str:
+    """A first cell that is too long for the line is wrapped, with its figures beside the end."""
+    rows = []
+    for first, *rest in frame.itertuples(index=False):
+        *above, last = textwrap.wrap(
+            cell_text(first),
+            _WIDEST_CELL,
+            subsequent_indent="   ",
+            break_long_words=False,
+            break_on_hyphens=False,
+        ) or [""]
+        rows += [*([line, *[""] * len(rest)] for line in above), [last, *rest]]
+    return table_text(pd.DataFrame(rows, columns=frame.columns, dtype=object))
 
 
 def heading(title: str) -> str:

@@ -8,7 +8,7 @@ from corrtom._display.sections import Block, Section, block_text, heading
 
 # The first of these sections that has a finding gives the decision.
 _DECIDING = ("agreement", "advice", "knee")
-_OTHERS = ("knee", "worth", "redundancy", "models", "causes", "excess")
+_OTHERS = ("knee", "readers", "worth", "redundancy", "models", "causes", "excess")
 _NOTHING = "No target has two answers, so no team can be scored."
 
 
@@ -54,7 +54,7 @@ class Summary(NamedTuple):
 
     def opening(self) -> list[str]:
         claim, caveats = self.decision
-        blocks = filter(None, [claim, *self.steps, " ".join(caveats), self.warning])
+        blocks = filter(None, [claim, *self.steps, *caveats, self.warning])
         text = f"{heading('What to do')}\n" + "\n\n".join(map(block_text, blocks))
         return [text, *bullets("Why", self.reasons)]
 

@@ -81,7 +81,8 @@ def curve_section(table: ErrorTable, options: Options) -> Section:
     if len(every.curve) < 3:
         return Section("curve", "Larger teams", [], data)
     text = _about_the_curves(vote, every)
-    picture = Picture(partial(vote_beside_all_wrong, vote, every), text, 3.4)
+    caption = "How often a random team fails, by its size, with intervals."
+    picture = Picture(partial(vote_beside_all_wrong, vote, every), caption, 3.4)
     return Section("curve", "Larger teams", [text, _curve_rows(vote, every)], data, "", picture)
 
 

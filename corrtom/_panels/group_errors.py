@@ -31,10 +31,11 @@ def group_errors(trial: Trial, option: Option, groups: Coded) -> pd.DataFrame:
     group = groups.codes.astype(np.intp) % (len(groups) + 1)
     n_targets = np.bincount(group)
     n_labelled = np.bincount(group[: estimator.table.n_targets], minlength=len(n_targets))
+    names = [*groups.labels.tolist(), None]
     judge = _Judge(trial, option.error[0], int(np.count_nonzero(n_labelled)))
     rows = [
         {
-            "group": groups.label(code) if code < len(groups) else None,
+            "group": names[code],
             "n_targets": int(n_targets[code]),
             "n_labelled": int(n_labelled[code]),
             **dict.fromkeys(_RATES, np.nan),

@@ -63,9 +63,7 @@ class Everyone:
     def of_vote(self, held_out: HeldOut, rivals: list[Rival]) -> Iterator[Option]:
         has_costs = held_out.cost is not None
         for rival in rivals:
-            if rival.rule != CONSTANT or rival.label is not None:
-                cost = _filled(rival.cost) if has_costs else None
-                yield self.of_rival(rival)._replace(cost=cost)
+            yield self.of_rival(rival)._replace(cost=_filled(rival.cost) if has_costs else None)
         error, cost = (x and np.array([x.fitted] * 2) for x in (held_out.error, held_out.cost))
         name = f"a fitted vote of {self._all}"
         yield Option("fitted", name, self._names, _filled(error), self._asked, cost)
@@ -129,7 +127,7 @@ class Everyone:
     def _all(self) -> str:
         table = self.estimator.table
         if not views.has_named_readers(table) or self._asked.mean() < 0.5:
-            return "all of a target's answers"
+            return "each target's answers"
         return {1: "the one reader", 2: "both readers"}.get(
             table.n_readers, f"all {table.n_readers:,} readers"
         )

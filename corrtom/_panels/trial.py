@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,7 +50,8 @@ class Trial:
     # What the worst mistake costs.
     unit: float
     notes: tuple[str, ...]
-    settings: Resampling
+    _settings: Resampling
+    _seed: int
     margin: float = MARGIN
 
     @classmethod
@@ -75,11 +76,18 @@ class Trial:
             roster = Roster.of(table, "The advice", most_seats=size)
         estimator = (fitted or roster).estimator if fitted or roster else Estimator.of(table)
         options, shortlist = _options(estimator, roster, fitted, size, settings)
+        options = [x for x in options if x.kind != "constant" or _is_a_rule(x, table.n_targets)]
         options.sort(key=lambda option: KINDS.index(option.kind))
         price = None if prices is None or roster is None else checked_prices(roster, prices)
         bargains = [] if price is None or shortlist is None else shortlist.best_by_price(price)
         unit = fitted.unit if fitted else 1.0
-        return cls(estimator, roster, options, bargains, price, vote, unit, notes, settings)
+        seed = int(settings.rng.integers(2**63))
+        return cls(estimator, roster, options, bargains, price, vote, unit, notes, settings, seed)
+
+    @property
+    def settings(self) -> Resampling:
+        """The same draws for every interval, so that prices change none."""
+        return replace(self._settings, rng=np.random.default_rng(self._seed))
 
     def advice(self) -> tuple[Advice, Option]:
         options, rows = self.options, self._rows(self.options)
@@ -88,8 +96,10 @@ class Trial:
             options, rows = self._with_bargains(rows, rows.price[chosen])
             chosen = self._chosen(rows)
         option = options[chosen]
-        gaps = self._gaps([option.losses - other.losses for other in options])
-        rows[["difference", "difference_low", "difference_high"]] = self.unit * np.transpose(gaps)
+        differences, n_unpriced = [option.losses - x.losses for x in options], len(self.options)
+        parts = filter(None, [differences[:n_unpriced], differences[n_unpriced:]])
+        gaps = np.hstack(list(map(self._gaps, parts)))
+        rows[["difference", "difference_low", "difference_high"]] = self.unit * gaps.T
         rows["cost"] = self.unit * rows.loss if option.cost is not None else np.nan
         notes = (*self.notes, *self._gap_notes(option), *self._limits.notes)
         advice = Advice.of(
@@ -212,6 +222,11 @@ class Trial:
     @cached_property
     def _lowest(self) -> Option:
         return min(self.options, key=lambda x: self.estimator.mean(x.losses[1]).round(12))
+
+
+def _is_a_rule(constant: Option, n_labelled: int) -> bool:
+    """One target's own truth, among open-ended answers, is none."""
+    return constant.cost is not None or np.count_nonzero(constant.error[0, :n_labelled] == 0) > 1
 
 
 def _options(

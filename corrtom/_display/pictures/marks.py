@@ -69,7 +69,7 @@ def name_ticks(axis: Any, labels: Any, is_numbered: bool = False) -> None:
         return
     names = short_names(labels)
     if is_numbered:
-        names = [f"{name}  {place}" for place, name in enumerate(names, 1)]
+        names = [f"{name} [{place}]" for place, name in enumerate(names, 1)]
     axis.set_ticks(range(len(names)), names, parse_math=False, usetex=False, fontsize="small")
 
 
@@ -98,6 +98,8 @@ def _narrowed(name: str, tail: int = _WIDEST_NAME // 2) -> str:
 def in_percent(axis: Any) -> None:
     axis.set_major_formatter(lambda share, _: f"{round(100 * share, 10):.3g}%")
     axis.set_minor_formatter("")
+    if axis.axis_name == "x" and axis.get_scale() == "linear":
+        axis.get_major_locator().set_params(nbins=5)
 
 
 def title(ax: Any, text: str | None) -> None:

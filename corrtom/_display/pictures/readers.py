@@ -20,7 +20,7 @@ from corrtom._display.pictures.marks import (
     in_percent,
     line,
     name_ticks,
-    short_name,
+    short_names,
     title,
 )
 from corrtom._display.sections import MOST_ROWS
@@ -56,7 +56,15 @@ def scores_against_truth(result: Accuracy, ax: Any, label: str | None = None) ->
             COLOURS[turn],
         )
         ax.vlines(x, own.score - own.spread, own.score + own.spread, color=colour, alpha=0.4)
-        line(ax, x, own.score, short_name(name), color=colour, marker=MARKERS[turn], markersize=4)
+        line(
+            ax,
+            x,
+            own.score,
+            short_names(names)[turn],
+            color=colour,
+            marker=MARKERS[turn],
+            markersize=4,
+        )
     if result.readers.rmse.notna().any():
         ends = [levels.min(), levels.max()]
         line(ax, ends, ends, "the truth", color=GREY, linestyle="--", linewidth=1)

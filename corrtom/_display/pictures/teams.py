@@ -29,10 +29,10 @@ from corrtom._teams.redundancy_curve import RedundancyCurve
 _KINDS = {
     "constant": "one fixed answer",
     "single": "one alone",
-    "vote": "vote",
+    "vote": "vote of {:.0f}",
     "cascade": "two, then a third",
-    "plain": "all, alike",
-    "fitted": "all, weighted",
+    "plain": "all, plain",
+    "fitted": "all, fitted",
 }
 
 
@@ -85,7 +85,7 @@ def error_by_price(result: Frontier, ax: Any, label: str | None) -> None:
 def options_by_error(advice: Advice, ax: Any) -> None:
     """Rows have the letters of the report's table. A constant far off the scale is left as a figure."""
     rows, show = advice.options, number if advice.is_score else percent
-    kinds = rows.kind.map(_KINDS) + rows.answers.map(" of {:.0f}".format) * (rows.kind == "vote")
+    kinds = [_KINDS[row.kind].format(row.answers) for row in rows.itertuples()]
     reach = 1.5 * rows.conf_high[rows.kind != "constant"].max()
     is_off = rows.conf_low > reach
     names = [f"{letter}. {kind}" for letter, kind in zip(ascii_uppercase, kinds, strict=False)]
