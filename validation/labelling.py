@@ -112,7 +112,9 @@ def one_run(case):
         said["wilson"] = np.ptp(
             stats.binomtest(labelled.sum(), len(labelled)).proportion_ci(method="wilson")
         )
-        covered = {name: x.conf_low <= truth <= x.conf_high for name, (truth, x) in found.items()}
+        # One labelled target of a class gives its recall no interval, and says so.
+        given = {name: pair for name, pair in found.items() if not np.isnan(pair[1].conf_low)}
+        covered = {name: x.conf_low <= truth <= x.conf_high for name, (truth, x) in given.items()}
         about = {"panel": panel, "class": share, "design": design, "declared": is_declared}
         rows += [
             about | {"key": key, "value": float(x), "is_interval": key in covered}

@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 
 import corrtom as ct
+from corrtom._intervals.resampling import Resampling
+from corrtom._panels.trial import Trial
 from tests.helpers import one_line
 
 QUICK = {"n_resamples": 99, "rng": 0}
@@ -79,13 +81,12 @@ def test_each_options_error_is_that_of_its_own_decisions(panel):
 
 
 def test_the_best_of_many_equal_teams_is_not_expected_to_stay_so_lucky():
-    rng = np.random.default_rng(0)
-    tables = (ct.as_errors(rng.random((150, 12)) < 0.3) for _ in range(8))
-    rows = pd.concat(
-        advice_of(ct.report(x, **QUICK))["options"].query("kind == 'vote'") for x in tables
-    )
-    # Any three fail on 21.6%.
-    assert rows.in_sample.mean() < 0.17 < rows.estimate.mean() < 0.26
+    rng, settings = np.random.default_rng(0), Resampling.checked(99, 0.95, 0)
+    tables = (ct.as_errors(rng.random((150, 12)) < 0.3) for _ in range(60))
+    trios = [Trial.of(table, 3, None, None, settings).options[1] for table in tables]
+    own, held_out = np.mean([trio.error for trio in trios], axis=(0, 2))
+    # Any three fail on 21.6%, and the mean has a standard error of 0.75 points.
+    assert own < 0.16 and held_out == pytest.approx(0.216, abs=0.0225)
 
 
 def test_a_quantity_has_one_value_throughout_the_page(panel):

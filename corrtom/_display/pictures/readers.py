@@ -46,7 +46,7 @@ def scores_against_truth(result: Accuracy, ax: Any, label: str | None = None) ->
     step = 0.012 * np.ptp(levels)
     names = result.readers.reader[result.readers.n_targets > 0].head(MOST_NAMES).tolist()
     place = pd.Index(names, tupleize_cols=False).get_indexer(rows.reader)
-    for turn, name in enumerate(names):
+    for turn, name in enumerate(short_names(names)):
         own = rows[place == turn]
         if turn >= len(COLOURS):
             line(ax, own.truth, own.score, "others", color="#CCCCCC", linewidth=0.8, zorder=1)
@@ -60,7 +60,7 @@ def scores_against_truth(result: Accuracy, ax: Any, label: str | None = None) ->
             ax,
             x,
             own.score,
-            short_names(names)[turn],
+            name,
             color=colour,
             marker=MARKERS[turn],
             markersize=4,
