@@ -12,6 +12,7 @@ import corrtom as ct
 from corrtom._core.conclusions import Conclusion
 from corrtom._panels import fitted_vote
 from tests.display import tables
+from tests.laws import tables as laws
 from validation.claims import _rates, subjects
 from validation.claims._caveats import CALIBRATED, KNOWN_MISSES
 from validation.common import RESULTS
@@ -130,6 +131,8 @@ def reports():
     yield ct.report(tables.samples(), **options)
     yield ct.report(tables.crowd(60, 200), **options)
     yield ct.report(ct.from_counts([0, 1, 2, 3] * 20, 3), **options)
+    yield from (ct.report(laws.table(kind), **options) for kind in ("scores", "cutoff", "chances"))
+    yield ct.report(laws.data("scores").with_columns(truth=None).table(), **options)
 
 
 def plain_sentences(report):

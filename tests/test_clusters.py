@@ -127,6 +127,9 @@ SPREADS = {
     "replay_gate": plain(ct.replay_gate, make=module, simulator=GAME, episodes=2000),
     "select_team": plain(ct.select_team, fails="majority"),
     "team_value": plain(ct.team_value, team=list("ace"), defer_cost=0.5),
+    "thm1_check": lambda copies: width(
+        ct.thm1_check([1, 0, 0, 0, 0, 0, 0, 0], three_readers(copies), **SETTINGS)
+    ),
 }
 # These take no table, or quote the functions above.
 WITHOUT_CLUSTERS = {"benefit_curve", "break_even", "report", "threshold_probe"}

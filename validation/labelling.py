@@ -26,6 +26,8 @@ from validation.common import data_folder, in_parallel, markdown, publish, seede
 N_RUNS = 30
 # The panel functions are slower, and get one run in this many.
 PANEL_STEP = 3
+# This design's coverage is the nearest to its bound, so it gets this many times the runs.
+CLOSEST, MORE = "mostly disputes", 3
 PANELS = ["one judge", "three judges", "twenty judges", "sparse crowd"]
 SHARES = {"rare": 0.12, "common": 0.5}
 HARMS = ["act, at no benefit", "a cap that is broken", "a choice that is no better"]
@@ -38,7 +40,10 @@ the Civil Comments that all answered. The crowd is RTE's, whose "one judge" is w
 subset is the half of the targets that more readers get wrong, with noise.
 
 Each panel, class and design gets {{n_runs}} tables, read once as they are and once with the design declared.
-The panel functions get {{n_panels}}, with at most eight candidates. One such cell is too small to judge
+The panel functions get {{n_panels}}, with at most eight candidates. "{CLOSEST}" gets {MORE} times
+as many. An interval that is not given, for a class with one label, is not counted.
+
+One such cell is too small to judge
 alone, so the aims are on pooled rates, and a cell is clearly low only after Bonferroni's correction. An
 undeclared design counts as revealed in a cell if it drew a note in {REVEALED:.0%} of its tables."""
 VERDICTS = """## Verdicts
@@ -133,7 +138,7 @@ def main(n_runs):
         for x in itertools.product(PANELS, SHARES, DESIGNS)
         if x[::2] != ("one judge", "mostly disputes")
     ]
-    cases = [(*cell, run) for run in range(n_runs) for cell in cells]
+    cases = [(*x, run) for x in cells for run in range(n_runs * (MORE if x[2] == CLOSEST else 1))]
     publish_rows(pd.DataFrame(itertools.chain.from_iterable(in_parallel(one_run, cases))), n_runs)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import corrtom as ct
-from corrtom._display.panels import panel_section
 from validation.common import machine, markdown, peak_memory, publish, seeded
 
 # On all the data, and on both halves of 20 halvings.
@@ -44,26 +43,26 @@ def main():
         f"select_team, {N_CHOICES} choices and intervals": lambda: (
             ct.select_team(table, fails="all", rng=0).team
         ),
-        "the report's panel, 500 readers": lambda: panel_section(large, 3, {"rng": 0}),
+        "a vote of 3 from 500 readers": lambda: ct.select_team(large, fails="vote", rng=0),
         "frontier, 20 readers": lambda: ct.frontier(few, prices=prices, rng=0),
     }
     seconds, values = zip(*map(cpu_seconds, runs.values()), strict=True)
     memory = peak_memory(
-        "import validation.speed_search as s; s.panel_section(s.answered(500)[1], 3, {})"
+        "import validation.speed_search as s; s.ct.select_team(s.answered(500)[1], fails='vote')"
     )
     ratio = N_CHOICES * seconds[0] / seconds[1]
     publish(
         "Speed of the search",
         [
             "All on 14,000 targets with four labels. The first two rows try all 161,700 trios of 100 "
-            "readers. The report's search is greedy. Memory includes making the table.",
+            "readers. The search among 500 is greedy. Memory includes making the table.",
             markdown(pd.DataFrame({"what": list(runs), "CPU seconds": seconds})),
             machine(),
         ],
         {
             f"each choice is 20 times faster than the loop's ({ratio:.0f})": ratio >= 20,
             "both find the same team": values[0] == values[1],
-            f"the report's panel takes under 5 seconds ({seconds[2]:.1f})": seconds[2] < 5,
+            f"the search among 500 takes under 5 seconds ({seconds[2]:.1f})": seconds[2] < 5,
             f"and under 1.5 GB ({memory:.2f})": memory < 1.5,
         },
     )

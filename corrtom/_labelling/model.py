@@ -102,7 +102,8 @@ class _Finder:
     def of(cls, table: ErrorTable) -> "_Finder":
         votes = table_votes(table)
         has_readers = views.has_named_readers(table) and len(votes.source) > 1
-        main, answers = [], []
+        main: list[Trait] = []
+        answers: list[list[Trait]] = []
         if votes.score is not None:
             main, answers = traits.score_traits(votes, has_readers)
         if views.has_labels(table):

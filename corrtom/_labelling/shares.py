@@ -1,5 +1,6 @@
 """Corrected shares by the thousand, such as each reader's accuracy, without resampling."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import special
 
 from corrtom._core.hashing import examples
 from corrtom._core.types import FloatArray, IntArray
+from corrtom._intervals.resampling import Intervals, effective_clusters
 from corrtom._intervals.shares import Limits, Moments, Rows, corrected_limits, observed_limits
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.weights import Weights
@@ -100,7 +102,7 @@ class _Shares(NamedTuple):
         limits = corrected_limits(moments, size * effect / moments.n_targets, n_clusters, tail)
         n_labels = self._count(weights.is_labelled)
         if self.estimator.labelling and self.estimator.labelling.is_random:
-            limits = _within_wilson(limits, n_clusters, tail)
+            limits = limits._replace(**_within_wilson(limits, n_clusters, tail))
 
         guessed = (
             self._total(terms.predicted * weights.is_unknown[terms.target]) / moments.n_targets
@@ -183,7 +185,15 @@ class _Shares(NamedTuple):
         return moments._replace(variance=np.maximum(moments.variance + added, 0), third=0 * added)
 
 
-def _within_wilson(limits: Limits, n_labels: FloatArray, tail: float) -> Limits:
+def no_wider_than_labels(limits: Intervals, estimator: Estimator, tail: float) -> Intervals:
+    """For a rate over all targets."""
+    if estimator.model is None or not (estimator.labelling and estimator.labelling.is_random):
+        return limits
+    sizes = np.bincount(estimator.cluster[: estimator.table.n_targets]).astype(float)
+    return replace(limits, **_within_wilson(limits, effective_clusters(sizes), tail))
+
+
+def _within_wilson(limits: Limits | Intervals, n_labels: Any, tail: float) -> dict[str, Any]:
     """Random labels alone would give Wilson's interval, so no wider one is needed."""
     estimate, pseudo = limits.estimate, special.ndtri(tail) ** 2
     centre = (n_labels * estimate + pseudo / 2) / (n_labels + pseudo)
@@ -191,4 +201,4 @@ def _within_wilson(limits: Limits, n_labels: FloatArray, tail: float) -> Limits:
         n_labels + pseudo
     )
     low, high = np.maximum(limits.low, centre - margin), np.minimum(limits.high, centre + margin)
-    return limits._replace(low=np.minimum(low, estimate), high=np.maximum(high, estimate))
+    return {"low": np.minimum(low, estimate), "high": np.maximum(high, estimate)}

@@ -25,7 +25,7 @@ from corrtom._intervals.shares import Limits
 from corrtom._labelling.corrected_intervals import rate_intervals
 from corrtom._labelling.estimator import Estimator
 from corrtom._labelling.notes import estimator_notes, labels_text
-from corrtom._labelling.shares import answer_errors, share_limits
+from corrtom._labelling.shares import answer_errors, no_wider_than_labels, share_limits
 from corrtom._readers import score_errors
 from corrtom._readers.scored import Scored, scale_notes
 from corrtom._tables import views
@@ -210,6 +210,7 @@ def accuracy(
     else:
         wrong, total = estimator.counts
         limits = rate_intervals(estimator, (wrong / total)[:, None], settings)
+        limits = no_wider_than_labels(limits, estimator, settings.tail)
         term, overall = "accuracy", 1 - np.ravel([limits.estimate, limits.high, limits.low])
         readers = _with_measures(
             _reader_accuracies(estimator, settings.tail), scored, settings.tail

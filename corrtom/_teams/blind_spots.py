@@ -113,8 +113,10 @@ def _common_answers(table: ErrorTable, is_blind: BoolArray) -> pd.DataFrame:
     rows = rows[np.argsort(-tally.n_votes[rows], kind="stable")]
     target, first = np.unique(tally.target[rows], return_index=True)
     columns = {
-        "truth": votes.labels[votes.truth[target]].astype(object),
         "common_answer": votes.labels[tally.label[rows[first]]].astype(object),
         "n_common": pd.array(tally.n_votes[rows[first]], "Int64"),
     }
-    return pd.DataFrame(columns).set_axis(target)
+    # A target whose answers are all blank has a truth, and no common answer.
+    listed = np.flatnonzero(is_blind)
+    truths = pd.DataFrame({"truth": votes.labels[votes.truth[listed]].astype(object)}, listed)
+    return truths.join(pd.DataFrame(columns).set_axis(target))

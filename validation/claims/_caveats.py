@@ -83,7 +83,7 @@ _BLIND_SPOTS = (
 CALIBRATED = [
     Constant(
         "`select_team` and `frontier`: a third of the variance between halvings, half of the "
-        "flattery, and the way of listing rows",
+        "optimism, and the way of listing rows",
         (
             "select_team",
             "select_team.best_single",
@@ -92,8 +92,6 @@ CALIBRATED = [
             "select_team.kept_alone",
             "select_team.team",
             "select_team.single",
-            "report.panel.team",
-            "report.panel.single",
             "frontier",
             "frontier.any_row",
             "frontier.last_row",

@@ -1,5 +1,7 @@
 """What the report's opening claims, and the error that it states. Regret is in `validation/advice.py`."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -8,7 +10,7 @@ from corrtom._display.advice import advice_sections
 from corrtom._display.groups import failing_groups
 from corrtom._intervals.resampling import Resampling
 from corrtom._panels.advice import advised
-from validation.claims import World, covers, key_of
+from validation.claims import World, _scores, covers, key_of
 from validation.claims._advice import simulated
 
 CLAIMS = {
@@ -20,26 +22,37 @@ CONSTANT, READER, GROUP = ((key,) for key in CLAIMS)
 RUNS = 200
 
 
-def said(table, rng, by=None):
-    found = advised(table, 3, None, None, Resampling.checked(299, 0.95, rng))
+def said(table, rng, by=None, prices=None, costs=None):
+    found = advised(table, 3, prices, costs, Resampling.checked(299, 0.95, rng))
     opening, why = advice_sections(found.advice, has_answers=True)
     sentences = [opening.finding, *why.blocks, by and failing_groups(found.by_group(by))]
     return found, {key: key in map(key_of, sentences) for key in CLAIMS}
 
 
-def of_errors(draw, share=0.5, size=1, n_groups=None):
+def of_errors(draw, share=0.5, size=1, n_groups=None, **options):
     """`draw` gives targets by readers; a cluster of this `size` has one truth and one group."""
 
     def observe(rng):
         errors = draw(rng)
         cluster = np.arange(len(errors)) // size
-        truth = (rng.random(len(errors)) < share)[cluster]
+        truth = 1 * (rng.random(len(errors)) < share)[cluster]
         frame = pd.DataFrame(errors ^ truth[:, None]).assign(group=cluster % (n_groups or 1))
         readers = list(range(errors.shape[1]))
         table = ct.from_wide(frame, values="answer", readers=readers, truth=truth, cluster=cluster)
-        return said(table, rng, n_groups and ["group"])[1]
+        return said(table, rng, n_groups and ["group"], **options)[1]
 
     return observe
+
+
+def of_scores(draw, n_targets):
+    return lambda rng: said(_scores.table_of(*draw(rng, n_targets)), rng)[1]
+
+
+def echoed_scores(rng, n_targets):
+    """A skewed truth. The first reader is its mean given all the scores, which the rest blur."""
+    first = rng.lognormal(0, 0.6, n_targets)
+    scores = first[:, None] + rng.normal(size=(n_targets, 4)) * [0, 0.3, 0.3, 0.5]
+    return scores, first * rng.lognormal(-0.045, 0.3, n_targets)
 
 
 def independent(rates, n_targets=400):
@@ -115,6 +128,31 @@ WORLDS = [
             "Five readers, and 300 labels mostly on disputes",
             stated((-1.6,) * 5, 300, "disputes"),
             {"intervals": ADVICE},
+        ),
+        (
+            "A class of 70% whose miss costs 12 false alarms: no rule beats always flagging",
+            of_errors(independent([0.25] * 3), share=0.7, costs=pd.DataFrame([[0, 1], [12, 0]])),
+            {"false": CONSTANT},
+        ),
+        (
+            "Five priced readers who guess",
+            of_errors(independent([0.5] * 5, 200), prices=dict(enumerate([1, 1, 2, 5, 9]))),
+            {"false": CONSTANT},
+        ),
+        (
+            "Scores unrelated to a truth at a ceiling",
+            of_scores(partial(_scores.unrelated, draw=_scores.ceiling), 100),
+            {"false": (*CONSTANT, *READER)},
+        ),
+        (
+            "Three readers blur the skewed scores of a fourth",
+            of_scores(echoed_scores, 150),
+            {"false": READER},
+        ),
+        (
+            "Four readers' ratings of 400 targets",
+            of_scores(_scores.ratings, 400),
+            {"true": (*CONSTANT, *READER)},
         ),
     ]
 ]

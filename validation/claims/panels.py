@@ -12,15 +12,12 @@ from scipy import special
 
 import corrtom as ct
 from corrtom._core.results import meaning
-from corrtom._display.panels import panel_section
 from validation.claims import World, covers, key_of
 from validation.claims._panel_populations import TEN_EQUAL, Digits, Population, spread
 
 CLAIMS = {
     "select_team.team": "The team clearly fails less than the best single reader.",
     "select_team.single": "The team clearly fails more than the best single reader.",
-    "report.panel.team": "A vote of these readers beats that one alone.",
-    "report.panel.single": "The best panel does worse than that reader alone.",
     "frontier.better": "This rule clearly errs less than the best single reader.",
     "frontier.cheaper": "This cheaper rule errs at most a point more than the best single reader.",
     "team_value.act": "Acting on the team's vote is clearly better than deferring.",
@@ -28,10 +25,7 @@ CLAIMS = {
     "belief_knee.pays": "Above this worth of a case caught, acting clearly pays.",
     "targets_needed.enough": "So many targets will show the difference four times in five.",
 }
-TEAM, SINGLE = (
-    ("select_team.team", "report.panel.team"),
-    ("select_team.single", "report.panel.single"),
-)
+TEAM, SINGLE = ("select_team.team",), ("select_team.single",)
 ADVICE = ("frontier.better", "frontier.cheaper")
 ACT, DEFER = ("team_value.act",), ("team_value.defer",)
 PAYS, ENOUGH = ("belief_knee.pays",), ("targets_needed.enough",)
@@ -47,17 +41,17 @@ def claims(sentences, holds, true):
     return {key: key in said and is_true == (key in true) for key, is_true in holds.items()}
 
 
-# select_team, and the report
+# select_team
 
 
 def panel(population, true, rng):
-    section = panel_section(population.table(rng), 3, QUICK | {"rng": rng})
-    chosen = section.data["select_team"]
+    table = population.table(rng)
+    chosen = ct.select_team(table, fails="vote", repeats=not table.readers, **QUICK, rng=rng)
     own = population.failure(chosen.team)
     accurate, single = ct.tidy(chosen).itertuples()
     gap = own - population.failure(single.team)
     holds = dict.fromkeys(TEAM, gap < 0) | dict.fromkeys(SINGLE, gap > 0)
-    return claims([meaning(chosen), section.finding], holds, true) | {
+    return claims([meaning(chosen)], holds, true) | {
         "select_team": covers(chosen, own),
         "select_team.best_single": covers(single, gap),
         "select_team.single_alone": chosen.single_low <= own - gap <= chosen.single_high,

@@ -19,7 +19,7 @@ from validation.claims._tables import all_wrong, difficulties, draw_errors, tabl
 from validation.common import seeded
 
 CLAIMS = {
-    "labels.selective": "Readers agree more, or less, on the labelled targets than on the rest",
+    "labels.selective": "The labelled targets are not like the rest",
     "n_eff.at_least": "No team was ever all wrong, and n_eff is at least the figure given",
 }
 N_RESAMPLES, POPULATION = 400, 200_000
