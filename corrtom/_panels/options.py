@@ -168,7 +168,7 @@ class Shortlist:
         """The first is chosen on all the labels, and the others without each fold."""
         best, *by_fold = map(rules.index, rules)
         fold = self.fold[self.roster.estimator.target]
-        error = Choice(best, by_fold, 0).losses(lambda x: self._losses(*rules[x]), fold)
+        error = np.array(Choice(best, by_fold, 0).losses(lambda x: self._losses(*rules[x]), fold))
         kind, team = rules[0]
         members, shares = self._able[list(team)], np.ones(len(team))
         n_first = 2 if kind == "cascade" else len(team)
