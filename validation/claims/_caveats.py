@@ -24,6 +24,13 @@ class Constant(NamedTuple):
 
 KNOWN_MISSES = [
     Miss(
+        "score_votes",
+        "scores: skewed to a ceiling, 30 labels",
+        "fit_vote.reader(score)",
+        "the rival's line rests on the few truths below the ceiling, and its own interval does not "
+        "allow for refitting that line. The interval of its gap from the fitted score does cover.",
+    ),
+    Miss(
         "dependence",
         "groups that differ in slope and accuracy, lumpy difficulty",
         "group_test",
@@ -82,6 +89,23 @@ _BLIND_SPOTS = (
 
 CALIBRATED = [
     Constant(
+        "A fitted score: the allowance for refitting, derived after these worlds showed the need",
+        tuple(
+            f"fit_vote{term}(score)"
+            for term in ("", ".plain_difference", ".reader_difference", ".constant_difference")
+        ),
+        (
+            "scores: six like readers with offsets, 200 labels",
+            "scores: skewed to a ceiling, 30 labels",
+            "scores: skewed to a ceiling, 150 labels",
+            "scores: skewed, and unrelated to the truth, 60 labels",
+            "scores: the plain mean is best, heavy tails, 100 labels",
+            "scores: one reader is enough, 100 labels",
+            "scores: a sparse crowd, 30 clusters of 8",
+            "scores: skewed, labelled mostly where low",
+        ),
+    ),
+    Constant(
         "`select_team` and `frontier`: a third of the variance between halvings, half of the "
         "optimism, and the way of listing rows",
         (
@@ -134,10 +158,12 @@ CALIBRATED = [
     ),
 ]
 
-CALIBRATED_ELSEWHERE = """Three more were chosen in other studies, whose pages say on what: the least margin
+CALIBRATED_ELSEWHERE = """Five more were chosen in other studies, whose pages say on what: the least margin
 of a reader's accuracy and of prevalence with [few labels](few_labels.md), the margins of the
-[plan for labels](no_truth.md), and the smoothing of an [extrapolated estimate](extrapolation.md). That
-last estimate's error is reported only on tables and laws like those that chose it."""
+[plan for labels](no_truth.md), the margin of the [advice](advice.md), the flattening of a
+[leaderboard's](leaderboard.md) line near the ends of the scale, and the smoothing of an
+[extrapolated estimate](extrapolation.md). That last estimate's error is reported only on tables and laws
+like those that chose it."""
 
 
 def calibrates(world, key):
