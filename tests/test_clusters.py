@@ -118,6 +118,7 @@ SPREADS = {
     "group_test": plain(ct.group_test, group="model"),
     "joint_failure": plain(ct.joint_failure),
     "kish_n_eff": plain(ct.kish_n_eff),
+    "leaderboard": plain(ct.leaderboard, widths),
     "mtp2_test": plain(ct.mtp2_test, widths, make=three_readers),
     "n_eff": plain(ct.n_eff),
     "pass_at_k": plain(ct.pass_at_k, widths, k=2),

@@ -128,8 +128,11 @@ def test_display_and_commands_touch_no_private_member_of_a_result():
 
 
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
-def test_a_public_function_says_what_it_returns_and_its_class_is_exported(function):
+def test_a_public_function_says_what_it_takes_and_returns_and_its_class_is_exported(function):
     assert "\nReturns\n-------\n" in inspect.getdoc(function)
+    assert (
+        "\nParameters\n" in inspect.getdoc(function) or not inspect.signature(function).parameters
+    )
     kind = function.__annotations__["return"]
     if inspect.isclass(kind) and issubclass(kind, Result):
         assert getattr(ct.results, kind.__name__) is kind

@@ -1,6 +1,8 @@
 """Plots and the HTML page."""
 
 import io
+import itertools
+import re
 import shutil
 
 import numpy as np
@@ -49,11 +51,11 @@ def test_the_heat_map_puts_those_who_fail_together_side_by_side(statistic):
     rng = np.random.default_rng(0)
     errors = rasch_errors(rng, 500, 2 * rng.normal(size=(500, 2))[:, [0, 1] * 3])
     ax = drawn(statistic(errors, n_resamples=100, rng=0))
-    assert [int(text.get_text()) % 2 for text in ax.get_xticklabels()] in (
+    assert [int(text.get_text()[0]) % 2 for text in ax.get_yticklabels()] in (
         [0] * 3 + [1] * 3,
         [1] * 3 + [0] * 3,
     )
-    assert NAMES[1] in [text.get_text() for text in drawn(ct.pairwise(TRIO)).get_yticklabels()]
+    assert any(NAMES[1] in text.get_text() for text in drawn(ct.pairwise(TRIO)).get_yticklabels())
 
 
 def test_the_gates_bars_are_its_largest_terms_and_bands_are_drawn():
@@ -106,21 +108,67 @@ def browser():
         yield driver.chromium.launch(executable_path=program)
 
 
-@pytest.mark.parametrize("make", [lambda: TRIO, crowd], ids=["3 readers", "2,500 readers"])
-def test_the_page_fits_a_desktop_and_a_phone(browser, make, tmp_path):
-    report = ct.report(make(), n_resamples=200, rng=0)
+LONG = [f"vendor-one/Large-3.{x}B-Instruct-Turbo (temperature 0)" for x in ("1-70", "1-8", "3-70")]
+LONG += ["厳格な審査員モデル第二版（日本語・長文評価用）", "judge  with two spaces"]  # noqa: RUF001
+# In a picture: each label's text, box, and whether it names a row.
+LABELS = """() => [...document.querySelectorAll('text')].map(x => {
+    const box = x.getBoundingClientRect();
+    return [x.textContent, box.left, box.top, box.right, box.bottom, !!x.closest('[id^=ytick]')];
+})"""
+
+
+def panel(names, n_groups=0):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(2, size=300)
+    errors = rasch_errors(rng, 300, np.linspace(-2, -1, len(names)), slope=2) == 1
+    frame = pd.DataFrame(errors ^ truth[:, None], columns=names)
+    frame = frame.assign(topic=[f"topic {x % (n_groups or 1)}" for x in range(300)])
+    table = ct.from_wide(frame, values="answer", readers=names, truth=truth)
+    return table, {"by": "topic"} if n_groups else {}
+
+
+PAGES = {
+    "names that are markup": lambda: (TRIO, {}),
+    "long and wide names, in 25 groups": lambda: panel(LONG, 25),
+    "32 readers": lambda: panel([f"{LONG[0][:20]}{x}{LONG[0][20:]}" for x in range(32)]),
+    "a crowd": lambda: (crowd(), {}),
+}
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_the_page_is_legible_on_a_laptop_and_a_phone(browser, name, tmp_path):
+    table, options = PAGES[name]()
+    report = ct.report(table, **options, n_resamples=50, rng=0)
     report.to_html(tmp_path / "report.html")
-    for width in 1280, 360:
-        page, fetched = browser.new_page(viewport={"width": width, "height": 800}), []
-        page.on("request", lambda request, fetched=fetched: fetched.append(request.url[:5]))
-        page.goto((tmp_path / "report.html").as_uri())
-        assert set(fetched) <= {"file:", "data:"} and fetched.count("file:") == 1
-        assert page.title() == report.title and not page.locator("script").count()
-        assert page.locator(".decision p").inner_text() == report.findings[0]
+    page, fetched = browser.new_page(), []
+    page.on("request", lambda request: fetched.append(request.url[:5]))
+    page.goto((tmp_path / "report.html").as_uri())
+    assert set(fetched) <= {"file:", "data:"} and fetched.count("file:") == 1
+    assert page.title() == report.title and not page.locator("script").count()
+    assert report.findings[0].startswith(page.locator(".decision p").first.inner_text())
+    assert table is not TRIO or NAMES[0] in page.locator("td").all_text_contents()
+    page.evaluate("document.querySelectorAll('details').forEach(x => x.open = true)")
+    for width in 1280, 390:
+        page.set_viewport_size({"width": width, "height": 800})
         assert page.locator(".decision").bounding_box()["y"] < 200
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        assert page.evaluate("document.documentElement.scrollHeight") < 8000
-        assert page.evaluate(
-            "document.images.length && [...document.images].every(x => x.naturalWidth)"
-        )
-        assert make is crowd or NAMES[0] in page.locator("td").all_inner_texts()
+        cut = "x => x.filter(y => y.scrollWidth > y.clientWidth).map(y => y.innerText)"
+        assert page.locator(".wide, pre").evaluate_all(cut) == []
+    pictures = page.evaluate("[...document.images].map(x => x.src)")
+    assert 1 < len(pictures) == page.locator("figcaption").count()
+    # A picture is scaled as a whole, so its labels lie alike at every width.
+    for picture in pictures:
+        page.goto(picture)
+        check_labels(page.evaluate(LABELS), page.locator("svg").bounding_box())
+
+
+def check_labels(labels, frame):
+    for text, left, top, right, bottom, _ in labels:
+        assert (
+            min(left, top) > -1 and right < frame["width"] + 1 and bottom < frame["height"] + 1
+        ), text
+    for a, b in itertools.combinations(labels, 2):
+        across, down = min(a[3], b[3]) - max(a[1], b[1]), min(a[4], b[4]) - max(a[2], b[2])
+        assert min(across, down) < 1, f"{a[0]} overlaps {b[0]}"
+    names = [label[0] for label in labels if label[5] and re.search("[^-−\\d.%]", label[0])]  # noqa: RUF001
+    assert len({name.partition(" [")[0] for name in names}) == len(names)
