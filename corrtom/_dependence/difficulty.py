@@ -63,5 +63,5 @@ def account_of_failure(table: ErrorTable, n: int, families: Families | None) -> 
     )
     if not whole > 0:
         return account
-    share, low, high = (part / whole for part in shared)
+    share, low, high = (max(part / whole, 0.0) for part in shared)
     return Account(independent, observed, share, low, high, families.verdict == "one")

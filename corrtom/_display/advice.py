@@ -80,7 +80,7 @@ class _Words:
         if not math.isnan(advice.conf_low):
             sure = (
                 f"From {counted(advice.n_labelled, 'labelled target')}, we are "
-                f"{100 * advice.confidence_level:g}% confident that the true figure is "
+                f"{100 * advice.confidence_level:g}% confident that the true error is "
                 f"{span(advice.conf_low, advice.conf_high, self.show)}"
             )
         figures = f"Expect it {expected}. {sure}."

@@ -39,7 +39,7 @@ class Advised(NamedTuple):
             return None
         table = self.trial.estimator.table
         names = [find_column(views.column_names(table), name, "by") for name in by]
-        if not set(names) <= set(views.extra_columns(table)):
+        if not set(names) <= {*views.extra_columns(table), "cluster", "target"}:
             return None
         try:
             groups = combine([target_groups(table, name) for name in names])

@@ -147,6 +147,9 @@ class Trial:
         if not rows.beats_constant.any():
             return 0
         rows = rows[rows.beats_constant]
+        # All that a cascade gains over its vote is in price.
+        if self.prices is None and (rows.kind != "cascade").any():
+            rows = rows[rows.kind != "cascade"]
         rows = rows[rows.is_as_good | (rows.loss == rows.loss.min())]
         return int(rows.index[0] if self.prices is None else rows.price.round(9).idxmin())
 

@@ -74,7 +74,7 @@ class KishNEff(Result):
         return (
             "Errors are root mean squares, with each reader's offset removed. The last is the part "
             "that these readers share, which averaging more like them would not remove, though "
-            "fit_vote() can do better by rescaling. Noise in the truth is in every residual, so it "
+            "a fitted score can do better by rescaling. Noise in the truth is in every residual, so it "
             "raises that floor and lowers the panel's worth."
         )
 

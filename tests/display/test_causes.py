@@ -41,7 +41,7 @@ def test_unrelated_families_are_not_put_down_to_difficulty():
     section, data = why(drawn(6, 6, slope=0, own=4.0))
     assert section.finding.key == "families.several" and "accounts for" not in section.text()
     assert "includes '6', '7', '8', '9', '10', '11'." in one_line(section.text())
-    assert data["share_from_difficulty"] is None and data["from_difficulty"] is None
+    assert data["share_from_difficulty"] < 0.05 and data["share_low"] == pytest.approx(0)
 
 
 def test_models_own_errors_are_not_put_down_to_difficulty():
@@ -64,11 +64,11 @@ def test_an_unknown_cause_keeps_its_keys_and_makes_no_finding(table):
     assert data["share_from_difficulty"] is None and data["from_difficulty"] is None
 
 
-def test_a_blind_spot_is_named_alone_with_its_options_and_the_other_cause():
+def test_a_blind_spot_is_named_alone_with_its_test_and_the_other_cause():
     section = blind_spots(own=(2.5, 0, 0))
     assert "1 of 3 models" in section.finding and "The largest is '0'," in section.finding
     assert "wrong labels" in section.finding
-    assert "null='2pl', leave_one_out=True" in one_line(section.text())
+    assert "feel difficulty unequally (2PL)" in one_line(section.text())
 
 
 def test_a_trifling_excess_is_no_blind_spot():

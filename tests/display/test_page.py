@@ -120,7 +120,7 @@ LABELS = """() => [...document.querySelectorAll('text')].map(x => {
 def panel(names, n_groups=0):
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=300)
-    errors = rasch_errors(rng, 300, np.linspace(-2, -1, len(names)), slope=2) == 1
+    errors = rasch_errors(rng, 300, np.linspace(-2, -1, len(names)), slopes=2) == 1
     frame = pd.DataFrame(errors ^ truth[:, None], columns=names)
     frame = frame.assign(topic=[f"topic {x % (n_groups or 1)}" for x in range(300)])
     table = ct.from_wide(frame, values="answer", readers=names, truth=truth)

@@ -22,8 +22,8 @@ def test_a_report_on_scores_gives_the_functions_own_figures(cli, tmp_path):
     flags = "--values answer --scale ordinal --by topic --n-resamples 49 --json --html"
     found = json.loads(cli("report", tmp_path / "a.csv", *flags.split(), tmp_path / "a.html")[1])
     table = wide(frame, "ordinal", readers=["sharp", "fair", "kind"])
-    assert found["findings"][0].startswith("Use the fitted score rather than the plain mean")
-    assert f"worth {number(ct.kish_n_eff(table, **QUICK).estimate)} indep" in found["findings"][1]
+    assert found["findings"][0].startswith("Use a fitted score. Expect")
+    assert f"worth {number(ct.kish_n_eff(table, **QUICK).estimate)} indep" in found["findings"][-1]
     assert found["mean"]["prevalence"]["mean"] == pytest.approx(frame.truth.mean())
     errors = [group["accuracy"]["estimate"] for group in found["groups"]["groups"]]
     assert errors == pytest.approx(ct.by(table, "topic", ct.accuracy).estimate.tolist())
@@ -52,8 +52,9 @@ def test_with_a_tolerance_the_fitted_score_still_leads():
     frame = ratings(200)
     frame["truth"] = frame.truth.where(np.random.default_rng(0).random(200) < 0.5)
     prices = {"sharp": 3, "fair": 1, "kind": 1}
-    findings = ct.report(wide(frame, tolerance=0), prices=prices, **QUICK).findings
-    assert "fitted score" in findings[0] and findings[1].startswith("By price")
+    report = ct.report(wide(frame, tolerance=0), prices=prices, **QUICK)
+    findings = report.findings
+    assert "fitted score" in findings[0] and "Left out: Prices" in one_line(report)
     assert "the rest have no truth, or" in " ".join(findings)
 
 
@@ -61,7 +62,7 @@ def test_scores_beside_a_verdict_take_costs_and_a_true_score_does_not():
     frame = ratings(200)
     verdicts = wide(frame.assign(truth=frame.truth > 3, kind=-frame.kind))
     report = ct.report(verdicts, costs=COSTS, **QUICK)
-    assert "per held-out target" in report.findings[0]
+    assert "at a cost of" in report.findings[0]
     assert "fall as the truth rises: 'kind'." in one_line(report)
     with pytest.raises(ct.UnsupportedTable, match="cutoff="):
         ct.report(wide(frame), costs=COSTS)

@@ -24,26 +24,19 @@ def report(errors, **options):
 
 def test_a_panel_that_beats_its_best_member_is_the_decision():
     result = report(tables.panel(tables.verdicts([-1.2] * 3, slopes=0)))
-    assert re.match(r"(Use a vote of|Use the fitted vote)", result.findings[0])
+    assert re.match("Use a (plain|fitted) vote of all 3 judges", result.findings[0])
     assert str(result).index("What to do") < str(result).index("Why\n") < str(result).index("n_eff")
 
 
-def test_near_copies_leave_it_undecided():
+def test_near_copies_are_not_worth_a_vote():
     first = report(tables.panel(tables.verdicts([-9] * 3, 150, slopes=12))).findings[0]
-    assert first.startswith("Undecided. ") and "recommended" not in first
-
-
-def test_prices_lead_when_given():
-    table = tables.panel(tables.verdicts())
-    prices = dict(zip(table.readers, [9, 1, 1, 1, 1], strict=True))
-    found = ct.frontier(table, prices=prices, n_resamples=200, rng=0)
-    assert f"costs {number(found.price)} a comment" in report(table, prices=prices).findings[0]
+    assert re.match("Use 'j.' alone", first)
 
 
 def test_counts_are_told_how_many_answers_to_take():
     wrong = np.random.default_rng(0).binomial(5, 0.2, 400)
     found = json.loads(report(ct.from_counts(wrong, 5)).to_json())
-    assert found["findings"][0].startswith("Take three answers")
+    assert found["findings"][0].startswith("Use a majority of each target's answers")
     gain = wrong / 5 - stats.hypergeom.sf(1, 5, wrong, 3)
     assert found["team_size"]["compare"]["estimate"] == pytest.approx(gain.mean())
 
@@ -57,9 +50,7 @@ def test_selected_labels_are_corrected_for_and_said_beside_the_claim():
     assert worth["conf_low"] < ct.n_eff(whole).estimate < worth["conf_high"]
     with pytest.warns(ct.ReliabilityWarning):
         assert ct.n_eff(part).estimate > worth["conf_high"]
-    assert any(
-        "independent ones" in text and "not like the rest" in text for text in result.findings
-    )
+    assert "not like the rest" in result.findings[0]
     assert "unsupported" in found["causes"] and "select_team" in found["panel"]
     assert "by_label" in found["labels"]
 
@@ -135,9 +126,9 @@ def test_a_section_that_runs_out_of_memory_is_all_that_is_lost(monkeypatch):
 
 
 def test_a_long_table_keeps_its_best_rows():
-    errors = rasch_errors(np.random.default_rng(0), 300, np.linspace(2, -4, 40), slopes=0)
+    errors = rasch_errors(np.random.default_rng(0), 300, np.linspace(2, -4, 50), slopes=0)
     (rows,) = [b for s in report(errors)._sections if s.key == "readers" for b in s.blocks[1:2]]
-    assert len(rows) == 20 and rows.reader.min() >= 17
+    assert len(rows) == 40 and rows.reader.min() >= 6
 
 
 def test_rounding_noise_is_zero():
@@ -152,3 +143,12 @@ def test_any_character_in_a_name_leaves_the_page_valid():
     drawings = re.findall(r'base64,([^"]+)"', page)
     texts = ["".join(ElementTree.fromstring(base64.b64decode(x)).itertext()) for x in drawings]
     assert any(r"b\u202e</svg>" in text and "$x^$" in text for text in texts)
+
+
+def test_a_crowds_page_shows_the_busy_readers_who_guess():
+    rng = np.random.default_rng(0)
+    errors = np.where(rng.random((400, 60)) < 0.05, rng.random((400, 60)) < 0.1, np.nan)
+    errors[:, :2] = rng.random((400, 2)) < 0.5
+    assert re.search(
+        r"4\d.\d% of the labelled answers come from '[01]', '[01]',", one_line(report(errors))
+    )

@@ -80,7 +80,7 @@ def test_a_reader_who_abstains_does_not_flatter_a_team_that_it_is_not_on():
     found = ct.select_team(case("one_reader_abstains"), fails="vote", keep=list("abc"), **QUICK)
     assert found.in_sample == pytest.approx(0.11, abs=5e-4) == found.estimate
     report = json.loads(ct.report(case("one_reader_abstains"), **QUICK).to_json())
-    assert report["panel"]["select_team"]["conf_high"] > 0.11
+    assert report["advice"]["estimate"] == pytest.approx(0.11)
     shy = ct.team_value(case("one_reader_abstains"), team=["shy"], defer_cost=1, **QUICK)
     assert "The rest could put its error over all targets anywhere from" in shy.notes[0]
 

@@ -72,11 +72,10 @@ def test_a_vote_that_flags_nothing_is_not_advised():
     assert not ct.decide(vote, errors).answer.any()
     # 8 of the 13 that are labelled.
     assert list(vote.labels.iloc[1][["truth", "recall", "plain_recall"]]) == [1, 0, 8 / 13]
+    assert "equals a constant" in one_line(vote)
     for text in (one_line(vote), ct.report(errors, **QUICK).findings[0]):
-        assert "equals a constant" in text and "costs=" in text and "Use " not in text
+        assert "always answering '0'" in text and "costs=" in text and "Use " not in text
     costs = pd.DataFrame([[0, 1], [20, 0]])
     report = ct.report(errors, costs=costs, **QUICK)
-    assert "per held-out target" in report.findings[0] and "pandas.DataFrame({0:" in one_line(
-        report
-    )
+    assert "at a cost of" in report.findings[0] and "pandas.DataFrame({0:" in one_line(report)
     assert ct.decide(ct.fit_vote(errors, costs=costs, **QUICK), errors).answer.mean() > 0.1

@@ -202,7 +202,7 @@ def test_a_named_vote_has_one_error(kind):
 
 def test_a_report_uses_one_setting_throughout():
     report = json.loads(result("report", table("few labels")).to_json())
-    plain, best = report["vote"]["fit_vote"]["rivals"]
+    plain, best, _ = report["vote"]["fit_vote"]["rivals"]
     assert plain["estimate"] == pytest.approx(
         report["curve"]["vote_curve"]["curve"][-1]["estimate"]
     )
