@@ -13,6 +13,7 @@ from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.types import FloatArray
 from corrtom._core.wording import percent, quoted
 from corrtom._intervals.folds import folds
+from corrtom._intervals.limits import widened
 from corrtom._intervals.resampling import Intervals, Resampling
 from corrtom._labelling.corrected_intervals import rate_intervals
 from corrtom._labelling.estimator import Estimator
@@ -20,7 +21,7 @@ from corrtom._labelling.notes import estimator_notes
 from corrtom._panels.advice_result import Advice
 from corrtom._panels.fit_vote import fitted_vote
 from corrtom._panels.fitted_vote import FittedVote
-from corrtom._panels.held_out import Contestants
+from corrtom._panels.held_out import Contestants, Losses, refit_margin
 from corrtom._panels.options import KINDS, Everyone, Option, Shortlist
 from corrtom._panels.recall import no_recalls, recalls
 from corrtom._panels.roster import Roster, checked_prices
@@ -175,8 +176,10 @@ class Trial:
         """Limits span an option's own errors, which flatter it, and those of each fold's choice."""
         limits = self._limits if options is self.options else self._errors(options)
         (own, held_out), low, high = (
-            x.reshape(-1, 2).T for x in (limits.estimate, limits.low, limits.high)
+            x.reshape(-1, 2).T.copy() for x in (limits.estimate, limits.low, limits.high)
         )
+        margins = np.array([self._choice_margin(option) for option in options])
+        low[1], high[1] = np.clip(widened(held_out, low[1], high[1], margins), 0, 1)
         losses = np.array([option.losses[1] for option in options]).T
         loss = self.estimator.mean(losses)
         lowest = self._lowest.losses[1]
@@ -201,6 +204,11 @@ class Trial:
             figures = [getattr(self.vote, name) for name in names]
             rows.loc[rows.kind == "fitted", [*names, "in_sample"]] = [*figures, figures[0]]
         return rows
+
+    def _choice_margin(self, option: Option) -> float:
+        own, held_out = option.error
+        instability = max(float(self.estimator.mean((own - held_out) ** 2)), 0)
+        return refit_margin(self.estimator, Losses(held_out, instability), self.settings.tail)
 
     def _beats_constant(self, options: list[Option]) -> Any:
         constant = self.options[0]
