@@ -23,6 +23,16 @@ class Constant(NamedTuple):
 
 
 KNOWN_MISSES = [
+    *(
+        Miss(
+            "scores",
+            "scores: very skewed, 100 labels of 300",
+            key,
+            "a few huge lognormal values hold most of the mean square. A sample that lacks them "
+            "gives an interval that is too low.",
+        )
+        for key in ("accuracy.rmse", "kish_n_eff.error_floor", "agreement.distance")
+    ),
     Miss(
         "score_votes",
         "scores: skewed to a ceiling, 30 labels",
@@ -88,6 +98,28 @@ _BLIND_SPOTS = (
 )
 
 CALIBRATED = [
+    Constant(
+        "Scores: the size of the unseen miss",
+        (
+            "accuracy.bias",
+            "accuracy.rmse",
+            "accuracy(rmse)",
+            "kish_n_eff(scores)",
+            "kish_n_eff.error_floor",
+            "agreement.distance",
+        ),
+        (
+            "scores: ratings, 30 labels of 200",
+            "scores: a ceiling, 30 labels of 200",
+            "scores: a ceiling, 150 labels of 400",
+            "scores: skewed, 60 labels of 200",
+            "scores: rare blunders, 100 labels of 300",
+            "scores: ratings in 25 clusters of 8",
+            "scores: ratings, labelled most where low",
+            "scores: 3 of 30 raters on each of 300 targets",
+            "scores: chances of a rare verdict, 100 labels of 400",
+        ),
+    ),
     Constant(
         "A fitted score: the allowance for refitting, derived after these worlds showed the need",
         tuple(
