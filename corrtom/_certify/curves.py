@@ -80,9 +80,20 @@ def benefit_curve(
 ) -> BenefitCurve:
     """The benefit of acting when every belief is right with each of these probabilities.
 
-    Errors are independent, except that the beliefs of a block err together: `blocks` gives each
-    belief's block, or lists each block's beliefs. A belief wrong at one accuracy is wrong at every
-    lower one, which keeps the curve smooth. Give two curves the same `rng` to pair their errors too.
+    A belief wrong at one accuracy is wrong at every lower one, which keeps the curve smooth. Give
+    two curves the same `rng` to pair their errors too.
+
+    Parameters
+    ----------
+    simulator
+        A bundled simulator, or a `Simulator` of your own.
+    accuracies
+        Each is a belief's chance of being right.
+    blocks
+        Each belief's block, or a list of each block's beliefs. The beliefs of a block err together,
+        and otherwise errors are independent.
+    episodes
+        How many are played at each accuracy.
 
     Returns
     -------

@@ -91,7 +91,16 @@ def replay_plan(
 
     Play each row's `episode` with the beliefs marked 1 wrong or, where `role` is "passive", without
     acting. Add the results as a `score` column, and give the table to `as_replays` or
-    `read_replays`. `blocks` names beliefs that tend to err together, which are then checked too.
+    `read_replays`.
+
+    Parameters
+    ----------
+    beliefs
+        Their names, or how many there are.
+    episodes, design, load, patterns
+        As in `inject`.
+    blocks
+        Beliefs that tend to err together, which are then checked too.
 
     Returns
     -------

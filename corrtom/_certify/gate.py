@@ -11,7 +11,7 @@ from corrtom._certify.assumption import Direction, OwnEpisodes, assumption_text,
 from corrtom._certify.expansion import DroppedOrders, Expansion, Sets, products
 from corrtom._certify.gains import Extremes, checked_worst, two_sample_intervals, unseen_text
 from corrtom._certify.module_errors import ModuleErrors
-from corrtom._certify.replays import PASSIVE, as_replays
+from corrtom._certify.replays import as_replays
 from corrtom._core import checks
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import unreliable
@@ -189,7 +189,7 @@ def gate(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     weight, played = checks.finite_number("lam", lam), as_replays(replays)
     bound = checked_worst(worst)
-    extremes = Extremes.of(played._score, played._episode.codes, played._reference(PASSIVE), bound)
+    extremes = Extremes.of(*played._plays(), bound)
     with clock("Weighing the replays"):
         expansion = Expansion.of(played, checks.whole_number("order", order, 1, 3))
         module = ModuleErrors.checked(errors, played.beliefs)

@@ -89,6 +89,10 @@ class Replays:
         losses = pd.Series(self._loss[rows]).groupby([self._episode.codes[rows], self._key[rows]])
         return losses.mean().reindex(pd.MultiIndex.from_arrays([positions, keys])).to_numpy()
 
+    def _plays(self) -> tuple[FloatArray, IntArray, FloatArray]:
+        """Each row's score and episode, and each episode's passive score."""
+        return self._score, self._episode.codes, self._reference(PASSIVE)
+
     def _reference(self, role: int) -> FloatArray:
         rows = self._role == role
         return np.bincount(self._episode.codes[rows], self._score[rows]).astype(float)
@@ -158,6 +162,11 @@ def inject(
 def as_replays(frame: Any) -> Replays:
     """Replays from a frame in the stored format: that of `replay_plan`, with a `score`.
 
+    Parameters
+    ----------
+    frame
+        A row for each play.
+
     Returns
     -------
     Replays
@@ -200,6 +209,13 @@ def as_replays(frame: Any) -> Replays:
 
 def read_replays(path: FilePath, *, sheet: str | None = None) -> Replays:
     """`as_replays` of a CSV, TSV, Parquet, JSON Lines or xlsx file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    sheet
+        The sheet of a workbook.
 
     Returns
     -------

@@ -95,8 +95,15 @@ def break_even(
 ) -> BreakEven:
     """The highest accuracy at which a `benefit_curve` crosses zero, and the fit of Equation 1.
 
-    With `versus`, the estimate is this curve's threshold less that one's, paired on their
-    episodes. A curve that does not cross zero has no threshold: NaN, with a warning.
+    A curve that does not cross zero has no threshold: NaN, with a warning.
+
+    Parameters
+    ----------
+    curve
+        The result of `benefit_curve`.
+    versus
+        Another. The estimate is then this curve's threshold less that one's, paired on their
+        episodes.
 
     Returns
     -------
@@ -136,6 +143,13 @@ def threshold_probe(
 
     Each episode is replayed with one random belief wrong, then a second, and so on until more
     would hardly matter. Weighting those loads binomially gives the benefit at every accuracy.
+
+    Parameters
+    ----------
+    simulator
+        A bundled simulator, or a `Simulator` of your own.
+    episodes
+        How many are replayed.
 
     Returns
     -------

@@ -23,8 +23,6 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--worst", type=float, metavar="SCORE", help="the lowest score that an episode could have"
     )
-    # --w stays short for --wrong.
-    parser.add_argument("--w", dest="wrong", help=argparse.SUPPRESS)
     options.add_output_flags(parser)
     options.add_table_flags(parser)
     parser.set_defaults(run=run)

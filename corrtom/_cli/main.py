@@ -28,6 +28,7 @@ _COMMANDS = {
 # Flags that the last release did not have.
 _LATER_FLAGS = {"--sep", "--encoding", "--header", "--records", "--rows", "--no-truth"}
 _LATER_FLAGS |= {"--scale", "--cutoff", "--tolerance", "--confidence-column"}
+_LATER_FLAGS |= {"--labelled-by", "--label-chance", "--worst"}
 
 
 class _Terminated(KeyboardInterrupt):

@@ -78,6 +78,11 @@ class Result(_Frozen):
 def tidy(result: Result) -> pd.DataFrame:
     """A result as a frame with one row per term, and the same columns for every input.
 
+    Parameters
+    ----------
+    result
+        That of any corrtom function.
+
     Returns
     -------
     A new frame. A result without terms gives its `glance`.
@@ -94,6 +99,11 @@ def tidy(result: Result) -> pd.DataFrame:
 
 def glance(result: Result) -> pd.DataFrame:
     """A result as a frame with one row: its single numbers and settings.
+
+    Parameters
+    ----------
+    result
+        That of any corrtom function.
 
     Returns
     -------

@@ -73,4 +73,5 @@ def pair_failures(wrong: Words, pairs: IntArray, groups: IntArray, result: Float
         result[0] = np.bitwise_count(both).sum(axis=1)
     else:
         term, target = unpacked(both).view(bool).nonzero()
-        result.flat = np.bincount(groups[target] * len(pairs) + term, minlength=result.size)
+        counts = np.bincount(groups[target] * len(pairs) + term, minlength=result.size)
+        result[:] = counts.reshape(result.shape)

@@ -35,11 +35,16 @@ _DRAWERS: dict[str, Callable[[Any, Any, str | None], None]] = {
 def plot(result: Result | pd.DataFrame, *, ax: Any = None, label: str | None = None) -> Any:
     """Draw a result on matplotlib axes, new ones by default.
 
-    It takes the results of `accuracy`, `accuracy_curve`, `agreement`, `benefit_curve`, `certify`,
-    `excess_test`, `families`, `fit_vote`, `frontier`, `gate`, `leaderboard`, `pairwise`,
-    `pass_at_k`, `prevalence`, `redundancy_curve` and `thm2_check`, and the frame that `by` gives.
-    Curves drawn on the same axes each get their own colour and marker, and `label` names them in
-    the legend; otherwise it is the title.
+    Parameters
+    ----------
+    result
+        That of `accuracy`, `accuracy_curve`, `agreement`, `benefit_curve`, `certify`,
+        `excess_test`, `families`, `fit_vote`, `frontier`, `gate`, `leaderboard`, `pairwise`,
+        `pass_at_k`, `prevalence`, `redundancy_curve` or `thm2_check`; or the frame that `by` gives.
+    ax
+        Curves drawn on the same axes each get their own colour and marker.
+    label
+        A curve's name in the legend; otherwise the title.
 
     Returns
     -------

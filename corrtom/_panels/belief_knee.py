@@ -89,9 +89,15 @@ def belief_knee(
 ) -> BeliefKnee:
     """How many false alarms a caught case must be worth, for acting on the answers to pay.
 
-    The alternative is always to assume the label `passive`, by default the commonest truth. A false
-    alarm departs from it wrongly, and a catch rightly. Each target counts once, however many
-    answers it has.
+    The alternative is always to assume one label. A false alarm departs from it wrongly, and a
+    catch rightly. Each target counts once, however many answers it has.
+
+    Parameters
+    ----------
+    errors
+        A table with the answers themselves.
+    passive
+        The label to assume. By default, the commonest truth.
 
     Returns
     -------

@@ -184,7 +184,8 @@ class Shortlist:
             )
             name = f"{pair}, then {team_text(names[2:])} if they differ"
             shares[2] = self._scorer.escalated(np.array(team[:2]))
-        return Option(kind, name, names, error, np.bincount(members, shares, len(self.roster)))
+        asked = np.bincount(members, shares, len(self.roster)).astype(float)
+        return Option(kind, name, names, error, asked)
 
     def _in_order(self, trio: tuple[int, ...]) -> tuple[int, ...]:
         first = min(combinations(trio, 2), key=lambda x: self._scorer.escalated(np.array(x)))

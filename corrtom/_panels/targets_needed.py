@@ -50,9 +50,17 @@ class TargetsNeeded(Result):
 def targets_needed(result: Result, *, difference: float, power: float = 0.8) -> TargetsNeeded:
     """The targets with which a true `difference` would be clear, from a pilot's own variance.
 
-    `result` is the pilot's `compare`, `team_value` or `select_team` (for the team against the best
-    single one). `difference` is in the result's units: 0.01 is one point of failure. Clusters are
-    taken to keep the pilot's average size.
+    Clusters are taken to keep the pilot's average size.
+
+    Parameters
+    ----------
+    result
+        The pilot's `compare`, `team_value` or `select_team` (for the team against the best single
+        one).
+    difference
+        In the result's units: 0.01 is one point of failure.
+    power
+        The chance wanted of seeing it clearly.
 
     Returns
     -------

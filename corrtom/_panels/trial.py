@@ -75,7 +75,8 @@ class Trial:
         roster = None
         if views.scale(table).has_errors and views.sources(table) is not None:
             roster = Roster.of(table, "The advice", most_seats=size)
-        estimator = (fitted or roster).estimator if fitted or roster else Estimator.of(table)
+        owner = fitted or roster
+        estimator = Estimator.of(table) if owner is None else owner.estimator
         options, shortlist = _options(estimator, roster, fitted, size, settings)
         options = [x for x in options if x.kind != "constant" or _is_a_rule(x, table.n_targets)]
         options.sort(key=lambda option: KINDS.index(option.kind))
@@ -237,7 +238,7 @@ class Trial:
 
 def _is_a_rule(constant: Option, n_labelled: int) -> bool:
     """One target's own truth, among open-ended answers, is none."""
-    return constant.cost is not None or np.count_nonzero(constant.error[0, :n_labelled] == 0) > 1
+    return constant.cost is not None or int(np.sum(constant.error[0, :n_labelled] == 0)) > 1
 
 
 def _options(

@@ -28,9 +28,17 @@ def from_counts(
 ) -> ErrorTable:
     """An error table from counts, where it is unknown which reader gave which answer.
 
-    Each argument is an array with one entry per row; `total` may be a single number. A row is a
-    target, unless `target` is given: then several models may each have a row for one target.
-    Series line up by their index, as in `as_errors`.
+    Each argument is an array with one entry per row. Series line up by their index, as in
+    `as_errors`.
+
+    Parameters
+    ----------
+    wrong, total
+        The wrong answers, and all of them. `total` may be a single number.
+    cluster, model
+        Each row's cluster and model.
+    target
+        By default a row is a target. With this, several models may each have a row for one.
 
     Returns
     -------

@@ -60,6 +60,15 @@ class BlindSpots(Result):
 def blind_spots(errors: Any, *, threshold: float = 0.9, n: int = 3) -> BlindSpots:
     """The targets with `n` or more answers of which at least `threshold` are wrong, worst first.
 
+    Parameters
+    ----------
+    errors
+        A table, or anything that `as_errors` takes.
+    threshold
+        The least share of a target's answers that are wrong.
+    n
+        The fewest answers that a target must have, and the size of the team.
+
     Returns
     -------
     BlindSpots

@@ -66,6 +66,11 @@ class CountLaw(Result):
 def count_benefit(values: Any) -> CountBenefit:
     """A benefit that is `values[k]` whenever k beliefs are wrong, for up to 500 beliefs.
 
+    Parameters
+    ----------
+    values
+        One for each number of wrong beliefs, from none to all.
+
     Returns
     -------
     CountBenefit
@@ -86,6 +91,11 @@ def count_law(probabilities: Any) -> CountLaw:
     """A law in which k beliefs are wrong with chance `probabilities[k]`, for up to 500 beliefs.
 
     Every set of k beliefs is as likely as any other. It is the partner of `count_benefit`.
+
+    Parameters
+    ----------
+    probabilities
+        One for each number of wrong beliefs, from none to all. They sum to 1.
 
     Returns
     -------

@@ -87,6 +87,13 @@ def prop3_check(
     contradict it at `confidence_level`, over all the parts together. The premise also fails where
     every answer is right or every one wrong.
 
+    Parameters
+    ----------
+    errors
+        A table, or anything that `as_errors` takes.
+    n
+        The team's size.
+
     Returns
     -------
     Prop3Check

@@ -55,6 +55,11 @@ def thm2_sweep(n_tasks: int = 120, *, rng: Seed = None) -> Thm2Sweep:
     Where the degree is at most the order, linear programmes on the whole benefit must find no
     gap between L and U. Otherwise the witness must hold up, judged from its probabilities alone.
 
+    Parameters
+    ----------
+    n_tasks
+        How many tasks to draw.
+
     Returns
     -------
     Thm2Sweep

@@ -79,9 +79,17 @@ def load_cifar10h(
 ) -> ErrorTable:
     """CIFAR-10H (Peterson et al. 2019; CC BY-NC-SA 4.0, so not for commercial use).
 
-    By default the vote counts of 10,000 images. `readers` gives a row per answer, without the
-    attention checks; then `min_attention` drops annotators who passed less than that share of
-    theirs, and `max_seconds` drops slower answers. `path` is a folder of the original files.
+    Parameters
+    ----------
+    path
+        A folder of the original files.
+    readers
+        Give a row per answer, without the attention checks. By default, the vote counts of 10,000
+        images.
+    min_attention
+        With `readers`: drop annotators who passed less than this share of their checks.
+    max_seconds
+        With `readers`: drop slower answers.
 
     Returns
     -------

@@ -66,10 +66,19 @@ def load_crema_d(
 ) -> ErrorTable:
     """CREMA-D (Cao et al. 2014; ODbL 1.0). A target is a clip in one modality, and a cluster a clip.
 
-    By default the published vote counts, which leave out answers whose first click took over 10 s.
-    `readers` gives a row per answer. Then `published_filter` leaves out those same answers, and
-    `max_seconds` limits the time to the finished answer, which comes later. `modality` keeps "voice",
-    "face" or "both". `path` is a folder of the original files.
+    Parameters
+    ----------
+    path
+        A folder of the original files.
+    readers
+        Give a row per answer. By default, the published vote counts, which leave out answers whose
+        first click took over 10 s.
+    modality
+        Keep "voice", "face" or "both".
+    max_seconds
+        With `readers`: the most time to the finished answer, which comes after the first click.
+    published_filter
+        With `readers`: leave out the answers that the published counts do.
 
     Returns
     -------

@@ -27,7 +27,12 @@ def load_diplomacy(path: FilePath | None = None) -> ErrorTable:
     """Diplomacy messages (Peskov et al. 2020), for `belief_knee`. True means truthful.
 
     A target is a message, with its sender's label as the truth. Its one reader is the player who
-    received it, and a cluster is a dialogue. `path` is a folder of the three original files.
+    received it, and a cluster is a dialogue.
+
+    Parameters
+    ----------
+    path
+        A folder of the three original files.
 
     Returns
     -------

@@ -13,9 +13,13 @@ REPLAY_EXAMPLES = ("hanabi-replays",)
 def load_example(name: str) -> Any:
     """A bundled error table, or bundled replays.
 
-    "digits" holds out-of-fold answers of five scikit-learn model families, four seeds each, on
-    1,797 handwritten digits (Alpaydin and Kaynak 1998, CC BY 4.0). "hanabi" holds the errors of
-    Hanabi's Bayesian module on 250 games, and "hanabi-replays" the replays that `gate` needs for it.
+    Parameters
+    ----------
+    name
+        "digits" holds out-of-fold answers of five scikit-learn model families, four seeds each, on
+        1,797 handwritten digits (Alpaydin and Kaynak 1998, CC BY 4.0). "hanabi" holds the errors of
+        Hanabi's Bayesian module on 250 games, and "hanabi-replays" the replays that `gate` needs
+        for it.
 
     Returns
     -------

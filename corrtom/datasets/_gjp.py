@@ -59,10 +59,17 @@ def load_gjp(
 ) -> ErrorTable:
     """The Good Judgment Project's survey forecasts (Mellers et al. 2014).
 
-    A reader's "first" or "last" `forecast` on each closed question is wrong when its likeliest
-    option did not happen. Ties are left out and counted, as are forecasts dated after the day on
-    which their question closed.
-    `path` is a folder with ifps.csv and any of the years; `years` picks some of 1 to 4.
+    A forecast on a closed question is wrong when its likeliest option did not happen. Ties are left
+    out and counted, as are forecasts dated after the day on which their question closed.
+
+    Parameters
+    ----------
+    path
+        A folder with ifps.csv and any of the years.
+    years
+        Some of 1 to 4.
+    forecast
+        Each reader's "first" or "last" on a question.
 
     Returns
     -------

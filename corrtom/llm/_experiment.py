@@ -54,7 +54,14 @@ to worker_11."""
 def hanabi_prompts(episodes: Any = 250, *, rounds: int = 2, swapped: bool = False) -> pd.DataFrame:
     """For `run`: each game's public opening, with both dialects described.
 
-    `swapped` exchanges the dialects' definitions under their labels; `team` undoes that.
+    Parameters
+    ----------
+    episodes
+        How many games.
+    rounds
+        The rounds of the opening.
+    swapped
+        Exchange the dialects' definitions under their labels; `team` undoes that.
 
     Returns
     -------
@@ -76,6 +83,11 @@ def hanabi_prompts(episodes: Any = 250, *, rounds: int = 2, swapped: bool = Fals
 def hinted(episodes: Any = 250, *, rounds: int = 2) -> pd.DataFrame:
     """Which teammates got a hint in the opening, the only evidence of a dialect.
 
+    Parameters
+    ----------
+    episodes, rounds
+        As in `hanabi_prompts`.
+
     Returns
     -------
     A frame with a row per `episode` and `teammate`, and the flag `hinted`.
@@ -96,6 +108,11 @@ def hinted(episodes: Any = 250, *, rounds: int = 2) -> pd.DataFrame:
 def assignment_prompts(episodes: Any = 300) -> pd.DataFrame:
     """For `run`: each episode's snapshot of one passive round.
 
+    Parameters
+    ----------
+    episodes
+        How many to describe.
+
     Returns
     -------
     A frame with `target` (the episode's number) and `prompt`.
@@ -113,6 +130,11 @@ def assignment_prompts(episodes: Any = 300) -> pd.DataFrame:
 def answer_schema(simulator: Hanabi | Assignment) -> dict[str, Any]:
     """The `schema` to run that simulator's prompts with.
 
+    Parameters
+    ----------
+    simulator
+        A `Hanabi` or an `Assignment`.
+
     Returns
     -------
     A JSON schema that asks for one label for each teammate.
@@ -125,10 +147,19 @@ def team(
 ) -> ModuleOutput:
     """A team's beliefs, from the result of `run` on the paper's prompts.
 
-    In Hanabi, "clone" gives observer i sample i of one model, "public" gives them all its first
-    sample, "mixed" deals the models among them, and "half-swapped" is a clone team whose last two
-    read the swapped prompts (concatenate both runs). In task assignment one sample labels every
-    worker, and "mixed" deals the workers among the models.
+    Parameters
+    ----------
+    replies
+        The result of `run`.
+    simulator
+        The one that the prompts describe.
+    models
+        Those whose replies to use.
+    kind
+        In Hanabi, "clone" gives observer i sample i of one model, "public" gives them all its first
+        sample, "mixed" shares the models among them, and "half-swapped" is a clone team whose last
+        two read the swapped prompts (concatenate both runs). In task assignment one sample labels
+        every worker, and "mixed" shares the workers among the models.
 
     Returns
     -------

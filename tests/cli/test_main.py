@@ -55,3 +55,11 @@ def test_a_new_flag_takes_no_old_abbreviation(short, name):
 
     words = ["report", "a.csv", short, "5"]
     assert str(vars(_parser(words).parse_args(words))[name]) == "5"
+
+
+def test_the_gates_old_abbreviations_stay_too():
+    from corrtom._cli.main import _parser
+
+    words = ["gate", "a.csv", "b.csv", "--la", "2", "--w", "x"]
+    found = _parser(words).parse_args(words)
+    assert (found.lam, found.wrong) == (2, "x")

@@ -3,7 +3,6 @@
 Its sentences that only describe, or decline to conclude, are listed in `descriptions.txt`.
 """
 
-
 import numpy as np
 import pandas as pd
 

@@ -78,5 +78,5 @@ def _heat_map(ax: Any, matrix: Any, names: Any, neutral: float, meaning: str) ->
     ax.figure.colorbar(image, ax=ax, label=meaning, shrink=0.8)
     # Names on both axes would leave little room for the map.
     name_ticks(ax.yaxis, names, is_numbered=True)
-    places = np.arange(0, len(names), -(-len(names) // 10)) if len(names) <= MOST_NAMES else []
+    places = range(0, len(names), -(-len(names) // 10)) if len(names) <= MOST_NAMES else ()
     ax.set_xticks(places, [str(place + 1) for place in places], fontsize="small")

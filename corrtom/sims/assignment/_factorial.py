@@ -63,6 +63,11 @@ def knee_factorial(
     self-organisation, ejection (harm 1 against 0), welfare decay and social needs is played, on the
     same episodes with the same errors.
 
+    Parameters
+    ----------
+    episodes
+        How many are played for each combination.
+
     Returns
     -------
     KneeFactorial
