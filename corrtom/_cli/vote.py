@@ -17,11 +17,10 @@ from corrtom._core.results import Result
 from corrtom._core.wording import counted
 from corrtom._files.sources import STANDARD_INPUT, expanded
 from corrtom._files.writing import destination, table_destination, write_frame
-from corrtom._panels.decide import decide
+from corrtom._panels.decide import decide, scale_of
 from corrtom._panels.drift import drift_test
 from corrtom._panels.fit_vote import fit_vote
 from corrtom._panels.fitted_vote import read_vote
-from corrtom._panels.score_rule import ScoreRule
 
 
 def add_to(commands: Any) -> None:
@@ -45,6 +44,9 @@ def add_to(commands: Any) -> None:
     parser.add_argument(
         "--use", metavar="FILE", help="decide by a saved vote, and test for drift; fit none"
     )
+    parser.add_argument(
+        "--plain", action="store_true", help="decide by the commonest answer, and fit nothing"
+    )
     options.add_output_flags(parser)
     options.add_table_flags(parser)
     parser.set_defaults(run=run)
@@ -52,6 +54,8 @@ def add_to(commands: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> Result:
     out, save = _destinations(arguments)
+    if arguments.plain:
+        return _plain(arguments, out)
     if arguments.use is not None:
         return _use(arguments, out)
     table = options.load_table(arguments.sources, arguments)
@@ -65,14 +69,34 @@ def run(arguments: argparse.Namespace) -> Result:
     return vote
 
 
+class _PlainVote(Result):
+    n_targets: int
+    n_deferred: int
+
+    def _text(self) -> list[str]:
+        decided = counted(self.n_targets - self.n_deferred, "target")
+        return [f"The plain vote decides {decided}, and {self.n_deferred:,} have no answer."]
+
+
+def _plain(arguments: argparse.Namespace, out: Path | None) -> Result:
+    for name in options.given(arguments, "max_error", "costs", "save", "use"):
+        raise InputError(f"{options.flag(name)} is for a fitted vote, and --plain fits none.")
+    if out is None:
+        raise InputError("--plain only writes decisions, so it needs --out FILE.")
+    table = options.load_table(arguments.sources, arguments)
+    decisions = decide("plain", table, team=arguments.team)
+    _write(decisions, out, arguments)
+    n_deferred, notes = int(decisions["deferred"].sum()), decisions.attrs["notes"]
+    return _PlainVote(n_targets=len(decisions), n_deferred=n_deferred, notes=notes)
+
+
 def _use(arguments: argparse.Namespace, out: Path | None) -> Result:
     for name in options.given(arguments, "team", "max_error", "costs", "save"):
         raise InputError(
             f"{options.flag(name)} is for fitting a vote, and --use takes one as it is."
         )
     vote = read_vote(arguments.use)
-    if isinstance(vote._rule, ScoreRule) and arguments.scale is None:
-        arguments.scale = vote._rule.scale.level
+    arguments.scale = arguments.scale or scale_of(vote)
     table = options.load_table(arguments.sources, arguments)
     decisions = decide(vote, table)
     if out is not None:

@@ -1,6 +1,6 @@
 """A fitted vote applied to a table of answers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -13,21 +13,25 @@ from corrtom._core.types import IntArray
 from corrtom._core.wording import counted, listing, number, percent, quoted
 from corrtom._panels.fitted_vote import FittedVote
 from corrtom._panels.one_target import OneTarget, is_one_target
+from corrtom._panels.roster import member_positions
 from corrtom._panels.score_rule import ScoreRule
-from corrtom._panels.vote_rule import Rule, presence
+from corrtom._panels.vote_rule import Choices, Rule, drawn, presence
 from corrtom._tables import views
 from corrtom._tables.long import as_errors
 from corrtom._tables.remarks import reading_notes
 from corrtom._tables.table import ErrorTable
 from corrtom._tables.votes import Votes, table_votes
 from corrtom._votes.standard_scores import given_scores
+from corrtom._votes.tally import Tally
 
 _UNCOVERED = "The held-out error and any cap were not measured for that."
 # A shortfall of this share of the answers is worth a warning.
 _MATERIAL = 0.1
 
 
-def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
+def decide(
+    vote: FittedVote | str, errors: Any, *, team: Sequence[Any] | None = None
+) -> pd.DataFrame:
     """Each target's decision under a fitted vote.
 
     Do not average these decisions by system or group. They carry any taste that the readers share,
@@ -36,13 +40,16 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
     Parameters
     ----------
     vote
-        The result of `fit_vote` or `read_vote`.
+        The result of `fit_vote` or `read_vote`; or "plain" for the commonest answer of a table,
+        which needs no fit and has no `probability`.
     errors
         Any table of those readers' answers. Its truths, if it has any, play no part. A reader that
         the fit never saw gets the plain weight or, if the vote is a named team's, is left out.
 
         Or one target, as a dict from reader to answer, which is much quicker. None is no answer,
         a model's samples are a list, and {"answer": "spam", "confidence": 0.9} has a confidence.
+    team
+        With "plain": the readers who vote. By default, all.
 
     Returns
     -------
@@ -67,21 +74,47 @@ def decide(vote: FittedVote, errors: Any) -> pd.DataFrame:
     0     900       4         0.99     False
     1     901       9         0.96     False
     """
-    rule = checked_vote(vote, "decide")._rule
-    if is_one_target(rule, errors):
+    if isinstance(vote, str) and vote == "plain":
+        return _plain_decisions(as_errors(errors), team)
+    vote = checked_vote(vote, "decide")
+    if team is not None:
+        raise InputError('team= is for the "plain" vote. A fitted vote keeps the team of its fit.')
+    if is_one_target(rule := vote._rule, errors):
         return _decided_alone(vote, errors)
     table = table_for(rule, errors, "decide")
     votes, kept = met_by(rule, table)
+    notes = (*_answer_notes(rule, votes), *_absence_notes(rule, votes))
+    return _in_order(table, rule.choices(votes), kept, votes.labels, vote.threshold, notes)
+
+
+def _plain_decisions(table: ErrorTable, team: Sequence[Any] | None) -> pd.DataFrame:
+    views.check_has_answers(table, "The plain vote")
+    votes = table_votes(table)
+    kept: IntArray = np.arange(votes.n_targets)
+    if team is not None:
+        votes, kept = votes.of_sources(member_positions(votes.source.labels, team, "team"))
+    tally = Tally.of(votes)
+    answer = drawn(votes, tally, tally.winning_chances(tally.n_votes), seed=0)
+    choices = Choices(answer, np.full(len(answer), np.nan), answer < 0)
+    return _in_order(table, choices, kept, votes.labels, 0, ())
+
+
+def _in_order(
+    table: ErrorTable,
+    choices: Choices,
+    kept: IntArray,
+    labels: pd.Index,
+    threshold: float,
+    notes: tuple[str, ...],
+) -> pd.DataFrame:
+    """A row for every target of the input, from the choices on those `kept`."""
     targets, unanswered = table_votes(table).target.labels, views.unanswered(table)
     targets = targets if unanswered is None else targets.append(unanswered.names)
     order = views.input_order(table)
-    choices = rule.choices(votes).spread(kept, order)
-    answer = choices.answer if vote._is_score else _named(choices.answer, votes.labels)
-    decisions = _frame(
-        targets[order], answer, choices.probability, choices.is_deferred(vote.threshold)
-    )
-    notes = (*_answer_notes(rule, votes), *_absence_notes(rule, votes), *reading_notes(table))
-    decisions.attrs["notes"] = notes
+    choices = choices.spread(kept, order)
+    answer = _named(choices.answer, labels) if choices.answer.ndim == 1 else choices.answer
+    decisions = _frame(targets[order], answer, choices.probability, choices.is_deferred(threshold))
+    decisions.attrs["notes"] = (*notes, *reading_notes(table))
     return decisions
 
 
@@ -91,6 +124,11 @@ def checked_vote(vote: Any, purpose: str) -> FittedVote:
             f"{purpose} takes the result of fit_vote, then a table; got {type(vote).__name__} first."
         )
     return vote
+
+
+def scale_of(vote: FittedVote) -> str | None:
+    """The `scale` with which to read its answers; None for labels."""
+    return vote._rule.scale.level if isinstance(vote._rule, ScoreRule) else None
 
 
 def table_for(rule: Rule, errors: Any, purpose: str) -> ErrorTable:

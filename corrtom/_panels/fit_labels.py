@@ -16,7 +16,7 @@ from corrtom._labelling.estimator import label_weights
 from corrtom._labelling.model import table_features
 from corrtom._panels.cap import Thresholds, uncertified_note
 from corrtom._panels.costs import CostTable
-from corrtom._panels.held_out import PLAIN, HeldOut, Losses, Rival, Scores, scores
+from corrtom._panels.held_out import PLAIN, Contestants, HeldOut, Losses, Rival, Scores, scores
 from corrtom._panels.recall import recalls
 from corrtom._panels.score_rule import ScoreRule
 from corrtom._panels.vote_job import EXAMPLES, N_FOLDS, Job
@@ -40,7 +40,7 @@ class _Fit(NamedTuple):
     fold: IntArray
 
 
-def fit_labels(job: Job, max_error: float | None, costs: Any) -> tuple[Rule, Scores]:
+def fit_labels(job: Job, max_error: float | None, costs: Any) -> tuple[Rule, Scores, Contestants]:
     votes, estimator = job.votes, job.estimator
     table, unit = _checked_costs(costs, votes)
     fit = _from_scores(job) if votes.scale.is_numeric else _from_labels(job)
@@ -63,7 +63,8 @@ def fit_labels(job: Job, max_error: float | None, costs: Any) -> tuple[Rule, Sco
         if math.isinf(fields.get("threshold", 0)):
             n_labels, is_unknown = int(votes.is_labelled.sum()), estimator.accounts[0].is_unknown
             notes += (uncertified_note(thresholds, max_error, n_labels, bool(is_unknown.any())),)
-    return rule, Scores(fields, frame, (*notes, *more_notes))
+    contestants = Contestants(estimator, held_out, rivals, unit)
+    return rule, Scores(fields, frame, (*notes, *more_notes)), contestants
 
 
 def _from_labels(job: Job) -> _Fit:

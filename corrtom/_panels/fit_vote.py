@@ -16,6 +16,7 @@ from corrtom._panels.answer_profile import Profile
 from corrtom._panels.fit_labels import fit_labels
 from corrtom._panels.fit_score import fit_score, offsets
 from corrtom._panels.fitted_vote import FittedVote
+from corrtom._panels.held_out import Contestants
 from corrtom._panels.vote_job import Job, has_numeric_truth
 from corrtom._panels.vote_rule import Rule
 from corrtom._readers.majority_truth import majority_truth_message
@@ -105,20 +106,25 @@ def fit_vote(
     settings = Resampling.checked(n_resamples, confidence_level, rng)
     if max_error is not None:
         max_error = _checked_cap(max_error)
-    table = as_errors(errors)
-    job = Job.of(table, team, settings)
-    votes = job.votes
+    return fitted_vote(Job.of(as_errors(errors), team, settings), max_error, costs)[0]
+
+
+def fitted_vote(
+    job: Job, max_error: float | None, costs: Any
+) -> tuple[FittedVote, Contestants | None]:
+    """With the losses behind its figures, unless the truth is a score."""
+    table, votes, settings, contestants = job.estimator.table, job.votes, job.settings, None
     if has_numeric_truth(votes):
         _check_none_given(max_error=max_error, costs=costs)
         rule, (fields, rivals, notes) = fit_score(job)
     else:
-        rule, (fields, rivals, notes) = fit_labels(job, max_error, costs)
+        rule, (fields, rivals, notes), contestants = fit_labels(job, max_error, costs)
     if (message := majority_truth_message(table)) is not None:
         notes = (unreliable(message), *notes)
     if n_left := table.n_targets + table.n_unlabelled - len(job.kept):
         notes += (f"Left out: {counted(n_left, 'target')} that no member of the team answered.",)
     n_targets = int(np.count_nonzero(votes.is_labelled))
-    return FittedVote(
+    vote = FittedVote(
         **{"threshold": 0.0, "deferred": 0.0, "decided_error": fields["estimate"]} | fields,
         max_error=max_error,
         rivals=rivals,
@@ -134,6 +140,7 @@ def fit_vote(
         _profile=Profile.of(rule, rule.recoded(votes)),
         _noun="reader" if views.has_named_readers(table) else "model",
     )
+    return vote, contestants
 
 
 def _checked_cap(max_error: Any) -> float:

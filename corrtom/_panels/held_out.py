@@ -61,6 +61,15 @@ class Rival(NamedTuple):
     cutoff: float = np.nan
 
 
+class Contestants(NamedTuple):
+    """The losses behind a vote's figures. `unit` is what the worst mistake costs."""
+
+    estimator: Estimator
+    held_out: HeldOut
+    rivals: list[Rival]
+    unit: float
+
+
 class Scores(NamedTuple):
     fitted: dict[str, Any]
     rivals: pd.DataFrame
@@ -124,10 +133,14 @@ def _limits(
     columns = np.array(2 * rules).T
     np.subtract(columns[:, :1], columns[:, : len(rules)], out=columns[:, len(rules) :])
     limits = rate_intervals(estimator, columns, settings, np.repeat([0.0, -1.0], len(rules)))
-    # The folds' fits share their labels, so their errors vary more than independent ones would.
-    variance = _REFIT_CHANGES * losses.instability / worth_of_labels(estimator, losses.fitted)
-    limits = widened_for_fit(limits, special.ndtri(settings.tail) * np.sqrt(variance))
+    limits = widened_for_fit(limits, refit_margin(estimator, losses, settings.tail))
     return replace(limits, low=np.maximum(limits.low, -1), high=np.minimum(limits.high, 1))
+
+
+def refit_margin(estimator: Estimator, losses: Losses, tail: float) -> float:
+    """The folds' fits share their labels, so their errors vary more than independent ones would."""
+    variance = _REFIT_CHANGES * losses.instability / worth_of_labels(estimator, losses.fitted)
+    return float(special.ndtri(tail) * np.sqrt(variance))
 
 
 def worth_of_labels(estimator: Estimator, losses: FloatArray) -> float:

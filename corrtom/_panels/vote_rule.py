@@ -121,22 +121,29 @@ class VoteRule(Rule):
         inputs = self.design.inputs(votes)
         tally, probability = inputs.tally, self.coefficients.probabilities(inputs)
         chance, probability = decided(tally, probability, self.costs)
-        rows = np.flatnonzero(chance)
-        if chance[rows].min(initial=1) < 1:
-            rows = rows[np.argsort(self._lots(votes, tally.target[rows], tally.label[rows]))]
-        answer = np.full(votes.n_targets, -1)
-        # Of a target's tied labels, the last to be written has the highest lot.
-        answer[tally.target[rows]] = tally.label[rows]
+        answer = drawn(votes, tally, chance, self.seed)
         n_outside = np.bincount(votes.target.codes[is_outside], minlength=votes.n_targets)
         return Choices(answer, probability, n_outside >= tally.n_answers)
 
-    def _lots(self, votes: Votes, target: IntArray, label: IntArray) -> Hashes:
-        """Lots that turn on the seed and the target's own answers, and on no code or truth."""
-        labels, is_given = hashed_names(votes.labels), votes.answer >= 0
-        readers = hashed_names(votes.source.labels)[votes.source.codes[is_given]]
-        answers = hashed(readers, labels[votes.answer[is_given]])
-        pattern = signatures(votes.target.codes[is_given], answers, votes.n_targets)
-        return hashed(self.seed, pattern[target], labels[label])
+
+def drawn(votes: Votes, tally: Tally, chance: FloatArray, seed: int) -> IntArray:
+    """By target: one of the labels that have a chance, or -1."""
+    rows = np.flatnonzero(chance)
+    if chance[rows].min(initial=1) < 1:
+        rows = rows[np.argsort(_lots(votes, tally.target[rows], tally.label[rows], seed))]
+    answer = np.full(votes.n_targets, -1)
+    # Of a target's tied labels, the last to be written has the highest lot.
+    answer[tally.target[rows]] = tally.label[rows]
+    return answer
+
+
+def _lots(votes: Votes, target: IntArray, label: IntArray, seed: int) -> Hashes:
+    """Lots that turn on the seed and the target's own answers, and on no code or truth."""
+    labels, is_given = hashed_names(votes.labels), votes.answer >= 0
+    readers = hashed_names(votes.source.labels)[votes.source.codes[is_given]]
+    answers = hashed(readers, labels[votes.answer[is_given]])
+    pattern = signatures(votes.target.codes[is_given], answers, votes.n_targets)
+    return hashed(seed, pattern[target], labels[label])
 
 
 def decided(
