@@ -89,8 +89,12 @@ def score_traits(votes: Votes, has_readers: bool) -> tuple[list[Trait], list[lis
 def _by_reader(votes: Votes, by_row: Any, absent: Any) -> Iterator[tuple[str, Any]]:
     """Each busy reader's name, and its values by target."""
     n_given = np.bincount(votes.source.codes)
-    rows = np.split(np.argsort(votes.source.codes, kind="stable"), np.cumsum(n_given)[:-1])
-    for reader in np.flatnonzero(n_given >= _LEAST_PRESENCE * votes.n_targets):
+    if not (busy := np.flatnonzero(n_given >= _LEAST_PRESENCE * votes.n_targets)).size:
+        return
+    # Small integers sort in linear time.
+    order = np.argsort(votes.source.codes.astype(np.min_scalar_type(len(n_given))), kind="stable")
+    rows = np.split(order, np.cumsum(n_given)[:-1])
+    for reader in busy:
         values = np.full(votes.n_targets, absent)
         values[votes.target.codes[rows[reader]]] = by_row[rows[reader]]
         yield quoted(votes.source.labels[reader]), values

@@ -16,7 +16,16 @@ from corrtom._labelling.estimator import label_weights
 from corrtom._labelling.model import table_features
 from corrtom._panels.cap import Thresholds, uncertified_note
 from corrtom._panels.costs import CostTable
-from corrtom._panels.held_out import PLAIN, Contestants, HeldOut, Losses, Rival, Scores, scores
+from corrtom._panels.held_out import (
+    PLAIN,
+    Contestants,
+    HeldOut,
+    Losses,
+    Rival,
+    Scores,
+    refit_margin,
+    scores,
+)
 from corrtom._panels.recall import recalls
 from corrtom._panels.score_rule import ScoreRule
 from corrtom._panels.vote_job import EXAMPLES, N_FOLDS, Job
@@ -56,7 +65,8 @@ def fit_labels(job: Job, max_error: float | None, costs: Any) -> tuple[Rule, Sco
     # An open-ended truth belongs to its target, and must not be saved with the vote.
     frame.loc[~frame.label.isin(rule.labels.tolist()), "label"] = None
     errors = held_out.error.fitted, rivals[0].error[1]
-    fields["labels"] = recalls(estimator, fit.common, *errors, job.settings)
+    margin = refit_margin(estimator, held_out.error, job.settings.tail)
+    fields["labels"] = recalls(estimator, fit.common, *errors, job.settings, margin)
     if max_error is not None:
         thresholds = Thresholds.of(probability, held_out, estimator, job.settings.confidence_level)
         fields |= _cap(thresholds, max_error)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from corrtom._core.types import FloatArray, IntArray
+from corrtom._intervals.limits import widened
 from corrtom._intervals.resampling import Resampling, design_effect
 from corrtom._intervals.sums import Unseen
 from corrtom._labelling.corrected_intervals import corrected_intervals
@@ -19,8 +20,12 @@ def recalls(
     wrong: FloatArray,
     plain: FloatArray,
     settings: Resampling,
+    margin: float = 0.0,
 ) -> pd.DataFrame:
-    """A row for each common label that is some labelled target's truth, the commonest first."""
+    """A row for each common label that is some labelled target's truth, the commonest first.
+
+    `margin` allows for refitting in the error over all targets. A label has fewer, so needs more.
+    """
     shares, n_labelled = estimator.label_totals(), estimator.table.n_targets
     # As for any group that is defined by its truth, only labelled targets can belong to it.
     estimator = estimator.without_model()
@@ -42,7 +47,10 @@ def recalls(
     )
     caught, missed = estimator.mean(is_true - plain), estimator.mean(plain)
     names = table_votes(estimator.table).labels[labels]
-    columns = names, shares[labels] / shares.sum(), found.estimate, found.low, found.high
+    share = shares[labels] / shares.sum()
+    margins = margin / np.sqrt(np.maximum(share, 1 / n_labelled))
+    limits = widened(found.estimate, found.low, found.high, margins)
+    columns = names, share, found.estimate, *np.clip(limits, 0, 1)
     frame = pd.DataFrame(dict(zip(_COLUMNS, [*columns, caught / (caught + missed)], strict=True)))
     return frame.sort_values("share", ascending=False, kind="stable", ignore_index=True)
 

@@ -14,7 +14,7 @@ from corrtom._core.exceptions import InputError, UnsupportedTable, unreliable
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._core.wording import label_text, listing, percent, quoted
 from corrtom._labelling.estimator import Estimator
-from corrtom._labelling.shares import answer_errors
+from corrtom._labelling.shares import Terms, answer_errors
 from corrtom._panels.pools import Answers, Candidates, team_failures
 from corrtom._tables import views
 from corrtom._tables.labels import Coded, identifier
@@ -158,8 +158,7 @@ class Roster:
 
         `group` is by target, and then only the labelled count. With none, there is one row, for all targets.
         """
-        estimator = self.estimator
-        terms = answer_errors(estimator, by_model=self.noun == "model").by_target()
+        estimator, terms = self.estimator, self._terms
         weight = estimator.accounts[0].weight[terms.target]
         errors = terms.predicted + weight * terms.residual
         if group is not None:
@@ -192,6 +191,10 @@ class Roster:
             "missing more on hard targets, so try missing='wrong' too."
         )
         return (unreliable(message) if share > 0.2 else message,)
+
+    @cached_property
+    def _terms(self) -> Terms:
+        return answer_errors(self.estimator, by_model=self.noun == "model").by_target()
 
     @cached_property
     def _rows(self) -> list[IntArray]:

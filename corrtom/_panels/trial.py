@@ -118,6 +118,8 @@ class Trial:
     def _recalls(self, option: Option) -> pd.DataFrame:
         if self.vote is None or self.vote.labels.empty:
             return no_recalls()
+        if option.kind == "fitted":
+            return self.vote.labels
         common = table_votes(self.estimator.table).labels.get_indexer(self.vote.labels.truth)
         plain = next((x for x in self.options if x.kind == "plain"), self.options[1])
         return recalls(self.estimator, common, option.error[0], plain.error[0], self.settings)
