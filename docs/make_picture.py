@@ -25,6 +25,6 @@ with TemporaryDirectory() as folder, sync_playwright() as driver:
     command = "report datasets/examples/judges.csv --values answer --labelled-by random --html"
     main([*command.split(), str(file)])
     browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 780, "height": 1060})
+    page = browser.new_page(viewport={"width": 780, "height": 1100})
     page.goto(file.as_uri())
     page.screenshot(path=HERE / "page.png")

@@ -120,7 +120,7 @@ def publish_rows(rows, n_runs):
     covered, least = ours.covered.mean(), stated.covered.min()
     aims = {
         f"the stated error is covered in 92% of runs ({covered:.3f})": covered >= LEAST_COVERED,
-        f"and in each world ({least:.2f} at worst)": least >= LEAST_COVERED,
+        f"and in each world ({least:.3f} at worst)": least >= LEAST_COVERED,
         f"from random labels, regret at equal prices is under a point ({worst:.2f} at worst)": worst
         < 1,
         f"and under half a point over the real worlds ({real:.2f})": real < 0.5,

@@ -9,7 +9,15 @@ import pandas as pd
 from corrtom._core.conclusions import Conclusion
 from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.wording import counted, label_text, listing, number, percent, quoted, span, spans
-from corrtom._display.sections import MOST_ROWS, Block, Options, Section, own_notes, shortened
+from corrtom._display.sections import (
+    MOST_ROWS,
+    Block,
+    Options,
+    Section,
+    group_text,
+    own_notes,
+    shortened,
+)
 from corrtom._readers.accuracy import accuracy
 from corrtom._readers.prevalence import prevalence
 from corrtom._tables import views
@@ -49,7 +57,7 @@ def groups_section(table: ErrorTable, by: list[Any], n: int, options: Options) -
         tuple(labels) if len(by) > 1 else labels[0]: _worth(group, n, options)
         for labels, group in views.groups(table, by, "by")
     }
-    rows = [(_name(label), team) for label, team in teams.items() if team is not None]
+    rows = [(group_text(label), team) for label, team in teams.items() if team is not None]
     if len(rows) > MOST_ROWS:
         rows.sort(key=lambda row: -row[1].error_rate)
     header = label_text(tuple(by))
@@ -59,9 +67,9 @@ def groups_section(table: ErrorTable, by: list[Any], n: int, options: Options) -
 
 def with_advice(section: Section, errors: pd.DataFrame) -> Section:
     """The advised rule's error in each group, the worst first, in place of the section's table."""
-    worth = {_name(x["group"]): x.get("n_eff") for x in section.data["groups"]}
+    worth = {group_text(x["group"]): x.get("n_eff") for x in section.data["groups"]}
     rows = errors[errors.n_labelled > 0]
-    names = list(map(_name, rows.group))
+    names = list(map(group_text, rows.group))
     shown = pd.DataFrame(
         {
             "group": names,
@@ -83,7 +91,7 @@ def failing_groups(errors: pd.DataFrame) -> str:
     failing, clauses = errors[errors.is_worse | errors.rival_error.notna()], []
     for row in failing.head(_MOST_NAMED).itertuples():
         rival = f", and {quoted(row.rival)} alone on {percent(row.rival_error)}"
-        own = f"in {quoted(_name(row.group))} it is wrong on {percent(row.estimate)}"
+        own = f"in {quoted(group_text(row.group))} it is wrong on {percent(row.estimate)}"
         clauses.append(own if math.isnan(row.rival_error) else own + rival)
     if len(failing) > _MOST_NAMED:
         clauses.append(f"and it fails in {len(failing) - _MOST_NAMED:,} more")
@@ -92,12 +100,8 @@ def failing_groups(errors: pd.DataFrame) -> str:
 
 
 def _unlabelled_groups(errors: pd.DataFrame) -> str:
-    names = list(map(_name, errors.group[errors.n_labelled == 0]))
+    names = list(map(group_text, errors.group[errors.n_labelled == 0]))
     return f"Nothing is known of {listing(names, _MOST_NAMED)}, for lack of labels." * bool(names)
-
-
-def _name(group: Any) -> str:
-    return "(blank)" if group is None else label_text(group)
 
 
 def labels_section(table: ErrorTable, options: Options) -> Section:

@@ -10,7 +10,15 @@ from corrtom._core.exceptions import UnsupportedTable
 from corrtom._core.results import meaning, printed_table
 from corrtom._core.wording import counted, label_text, number, percent, span
 from corrtom._display.pictures.marks import MOST_NAMES
-from corrtom._display.sections import Block, Options, Picture, Section, notes_of, shortened
+from corrtom._display.sections import (
+    Block,
+    Options,
+    Picture,
+    Section,
+    group_text,
+    notes_of,
+    shortened,
+)
 from corrtom._readers.agreement import Agreement, agreement, caution, leaning_text
 from corrtom._tables import views
 from corrtom._tables.table import ErrorTable
@@ -54,7 +62,7 @@ def agreement_by_group(table: ErrorTable, by: list[Any], options: Options) -> Se
     found.sort(key=lambda row: math.inf if math.isnan(row[1].estimate) else row[1].estimate)
     rows = pd.DataFrame(
         {
-            "group": "(blank)" if label is None else label_text(label),
+            "group": group_text(label),
             "targets": f"{x.n_targets:,}",
             "agreement (alpha)": number(x.estimate),
             "interval": span(x.conf_low, x.conf_high),

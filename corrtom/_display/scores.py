@@ -26,6 +26,7 @@ from corrtom._display.sections import (
     Options,
     Picture,
     Section,
+    group_text,
     notes_of,
     shortened,
 )
@@ -116,7 +117,7 @@ def _of_group(group: ErrorTable, options: Options) -> tuple[Accuracy, Prevalence
 
 def _row(label: Any, errors: Accuracy, mean: Prevalence) -> dict[str, str]:
     return {
-        "group": "(blank)" if label is None else label_text(label),
+        "group": group_text(label),
         "labelled": f"{errors.n_targets:,}",
         "error" if errors.term == "rmse" else "correlation": number(errors.estimate),
         "interval": span(errors.conf_low, errors.conf_high),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from corrtom._core.conclusions import Conclusion, TableNote
 from corrtom._core.results import Result
-from corrtom._core.wording import cell_text, paragraph, table_text
+from corrtom._core.wording import cell_text, label_text, paragraph, table_text
 
 MOST_ROWS = 20
 _WIDEST_CELL = 48
@@ -91,6 +91,11 @@ def _folded_table(frame: pd.DataFrame) -> str:
         ) or [""]
         rows += [*([line, *[""] * len(rest)] for line in above), [last, *rest]]
     return table_text(pd.DataFrame(rows, columns=frame.columns, dtype=object))
+
+
+def group_text(group: Any) -> str:
+    parts = group if isinstance(group, tuple) else (group,)
+    return "/".join("(blank)" if part is None else label_text(part) for part in parts)
 
 
 def heading(title: str) -> str:

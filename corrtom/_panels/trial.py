@@ -277,4 +277,4 @@ def _options(
     if shortlist.n_seats >= size:
         is_everyone = size >= estimator.counts.total.max() and size == len(roster)
         options += [x for x in shortlist.best_few(size) if x.kind != "vote" or not is_everyone]
-    return options, shortlist
+    return options, shortlist if shortlist.n_seats else None

@@ -64,7 +64,7 @@ class Confusions:
         for _ in range(_MAX_STEPS):
             before, belief = belief, np.empty_like(belief)
             for truth, unit in enumerate(np.eye(n_listed)):
-                counts = by_cell @ before[truth]
+                counts = np.atleast_1d(by_cell @ before[truth])  # SciPy drops a lone cell's axis
                 # Each voter's counts are shrunk toward the average voter's.
                 pooled = np.bincount(answer, counts, n_listed) + unit + 1 / n_listed
                 prior[:, truth] = _PSEUDO_ANSWERS * pooled / pooled.sum()

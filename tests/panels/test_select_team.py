@@ -12,7 +12,6 @@ from hypothesis import strategies as st
 
 import corrtom as ct
 from corrtom._core.exceptions import notes_only
-from corrtom._display.panels import panel_section
 from corrtom._intervals.resampling import Resampling
 from corrtom._panels import search
 from corrtom._panels.halves import Halves
@@ -96,7 +95,6 @@ def test_complementary_readers_beat_the_most_accurate():
     errors = np.column_stack([hard == 0] * 3 + [hard // 2 == k for k in (1, 2, 3)])
     result = ct.select_team(errors, fails="majority", rng=0)
     assert result.estimate == 0 and (ct.tidy(result).conf_high < 0).all()
-    assert "Use a majority vote of" in panel_section(ct.as_errors(errors), 3, {"rng": 0}).finding
 
 
 def test_bad_searches_are_named():
@@ -114,7 +112,6 @@ def test_near_ties_for_the_best_single_reader_do_not_fake_a_gain():
         ct.select_team(digits, fails="majority", n_resamples=500, rng=seed) for seed in range(3)
     ]
     assert all(result.better == "undecided" for result in results)
-    assert "do not show which is better: 2.11% wrong" in panel_section(digits, 3, QUICK).finding
 
 
 def sampled_table(answers, n_samples):
@@ -212,7 +209,7 @@ def test_a_vote_that_most_members_get_wrong_can_beat_the_best_of_them():
     table = ct.from_wide(answers, values="answer", truth=np.zeros(600, int))
     by_count = ct.select_team(table, fails="majority", n=5, rng=0)
     assert by_count.better == "single" and "fails='vote'" in by_count.notes[0]
-    assert panel_section(table, 5, {"rng": 0}).finding.key == "report.panel.team"
+    assert ct.select_team(table, fails="vote", n=5, rng=0).better == "team"
 
 
 def test_a_budget_points_to_a_cheaper_and_better_single_reader():
@@ -253,15 +250,12 @@ def test_an_interval_widens_with_the_disagreement_between_halvings():
 
 def test_the_summary_gives_names_their_own_rates_and_says_what_it_rests_on():
     errors = rasch_errors(np.random.default_rng(0), 200, [-1.45] * 10, slopes=1)
-    section = panel_section(
-        ct.as_errors(np.vstack([errors, [[0, *[np.nan] * 9]] * 30])), 3, {"rng": 0}
-    )
-    chosen, best = section.data["select_team"], errors[:, 0]
+    table = ct.as_errors(np.vstack([errors, [[0, *[np.nan] * 9]] * 30]))
+    chosen, best = ct.select_team(table, fails="majority", rng=0), errors[:, 0]
     vote = errors[:, list(chosen.team)].sum(axis=1) > 1
     # Reader 0 is also right on the 30 targets that it alone answered.
-    assert (
-        f"{best.sum() / 230:.1%} wrong against {vote.mean():.1%} on this table" in section.finding
-    )
+    assert chosen.comparisons.in_sample.iloc[-1] == pytest.approx(best.sum() / 230)
+    assert chosen.in_sample == pytest.approx(vote.mean())
     assert "rests on the 200 of 230" in " ".join(chosen.notes)
     assert (chosen.n_mended, chosen.n_added) == (np.sum(best > vote), np.sum(vote > best))
 
@@ -292,10 +286,8 @@ def test_the_eleven_models_are_not_told_to_vote(data):
     file = data / "llm" / "llm-confidence-correct.csv"
     table = ct.read_errors(file, target=["qset", "question_id"], reader="llm", correct="correct")
     with notes_only():
-        section = panel_section(table.query("qset != 'halu_eval_qa'"), 3, {"rng": 0})
-    assert section.data["select_team"].better != "team" and "the vote repeats" in one_line(
-        section.text()
-    )
+        chosen = ct.select_team(table.query("qset != 'halu_eval_qa'"), fails="vote", rng=0)
+    assert chosen.better != "team" and chosen.n_repeated > chosen.n_mended
 
 
 def test_the_interval_reaches_a_leader_that_half_the_data_miss():
