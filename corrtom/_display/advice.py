@@ -1,7 +1,7 @@
 """The report's advice in words: what to do, why, and the options side by side."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from string import ascii_uppercase
@@ -43,9 +43,12 @@ _ONLY_ERRORS = (
 )
 
 
-def advice_sections(advice: Advice, has_answers: bool) -> list[Section]:
-    by_price = advice.options.sort_values("price", kind="stable", ignore_index=True)
-    words = _Words(advice := replace(advice, options=by_price))
+def advice_sections(
+    advice: Advice, has_answers: bool, in_own_words: Callable[[str], str] = str
+) -> list[Section]:
+    rows = advice.options.sort_values("price", kind="stable", ignore_index=True)
+    rows["rule"] = rows.rule.map(in_own_words)
+    words = _Words(advice := replace(advice, rule=in_own_words(advice.rule), options=rows))
     blocks: list[Block] = [words.options(), words.key(has_answers), *words.recalls()]
     caption = f"The error to expect of each rule, with its interval. The advice is {advice.rule}."
     picture = Picture(partial(options_by_error, advice), caption, 0.9 + 0.26 * len(advice.options))

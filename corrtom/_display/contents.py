@@ -12,6 +12,7 @@ from corrtom._display import causes, decision, groups, overview, scores, teamwor
 from corrtom._display.advice import advice_sections
 from corrtom._display.hard_targets import hard_targets_section
 from corrtom._display.no_truth import agreement_by_group, agreement_sections
+from corrtom._display.nouns import own_nouns, reworded
 from corrtom._display.sections import Options, Section
 from corrtom._intervals.resampling import Resampling
 from corrtom._labelling.model import labelling
@@ -114,7 +115,8 @@ class Contents:
         elif has_answers:
             yield Section("vote", "A fitted vote", [], {"unsupported": found.advice.notes[0]})
         if len(found.advice.options) > 1:
-            yield from advice_sections(found.advice, has_answers)
+            in_own_words = partial(reworded, nouns=own_nouns(self.table))
+            yield from advice_sections(found.advice, has_answers, in_own_words)
         if self.prices is not None and found.advice.options.price.isna().all():
             yield _left_out("prices", "Prices", _UNPRICED)
 

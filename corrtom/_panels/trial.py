@@ -206,6 +206,9 @@ class Trial:
             names = ["estimate", "conf_low", "conf_high"]
             figures = [getattr(self.vote, name) for name in names]
             rows.loc[rows.kind == "fitted", [*names, "in_sample"]] = [*figures, figures[0]]
+        rows["conf_high"] = np.minimum(
+            rows.conf_high + self._optimism * (rows.kind != "constant"), 1
+        )
         return rows
 
     def _choice_margin(self, option: Option) -> float:
@@ -232,6 +235,15 @@ class Trial:
     @cached_property
     def _limits(self) -> Intervals:
         return self._errors(self.options)
+
+    @cached_property
+    def _optimism(self) -> float:
+        """How much better a resample's best option looks there than here. Any may be advised."""
+        if (replicates := self._limits.replicates) is None:
+            return 0.0
+        errors = replicates[:, 1::2]
+        luck, best = errors.mean(axis=0) - errors, errors.round(12).argmin(axis=1)
+        return max(float(np.nan_to_num(luck[np.arange(len(luck)), best].mean())), 0)
 
     @cached_property
     def _lowest(self) -> Option:

@@ -73,7 +73,9 @@ def test_a_saved_vote_decides_a_new_file_and_notices_a_change(cli, answers):
 def test_costs_come_from_a_file(cli, answers, command):
     answers.with_name("costs.csv").write_text("truth,fine,=1+1\nfine,0,1\n=1+1,5,0\n")
     printed = cli(command, answers, "--costs", answers.with_name("costs.csv"), "--n-res", 49)[1]
-    assert "per held-out target" in " ".join(printed.split())
+    assert {"vote": "per held-out target", "report": "at a cost of"}[command] in " ".join(
+        printed.split()
+    )
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ def test_a_quantity_has_one_value_throughout_the_page(panel):
     )
     stated = re.search(r"wrong on ([\d.]+)% of new", report.findings[0])[1]
     assert float(stated) == pytest.approx(100 * own["estimate"], abs=0.006)
-    assert advice["options"][-1]["conf_high"] == vote["conf_high"]
+    assert advice["options"][-1]["estimate"] == vote["estimate"]
     # The results that choose in other ways are in the JSON, and not on the page.
     assert "select_team" in found["panel"] and text.count("vote of all 5 readers  ") <= 2
 

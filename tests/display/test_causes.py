@@ -106,5 +106,6 @@ def test_only_readers_who_mostly_meet_get_a_picture():
     [(0.95, 0.8, "nearly all"), (0.95, 0.6, "most"), (0.95, 0.4, None), (0.6, 0.55, "most")],
 )
 def test_an_amount_is_claimed_only_if_its_lower_limit_allows(share, least, said):
-    sentence = causes._amount(Account(0.01, 0.1, share, least))
+    sentence = causes._amount(Account(0.01, 0.1, share, least, 1, is_one_family=True))
+    assert not causes._amount(Account(0.01, 0.1, share, least, 1))
     assert f"accounts for {said} of" in sentence if said else not sentence

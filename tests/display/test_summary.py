@@ -25,6 +25,7 @@ def report(errors, **options):
 def test_a_panel_that_beats_its_best_member_is_the_decision():
     result = report(tables.panel(tables.verdicts([-1.2] * 3, slopes=0)))
     assert re.match("Use a (plain|fitted) vote of all 3 judges", result.findings[0])
+    assert "reader" not in str(result).partition("In detail")[0]
     assert str(result).index("What to do") < str(result).index("Why\n") < str(result).index("n_eff")
 
 

@@ -131,7 +131,7 @@ def test_the_report_names_them_and_its_flag_clears_them(cli):
     command = ("report", CASES / "truth_minus_one.csv", "--n-resamples", 20)
     text = one_line(cli(*command)[1])
     assert "nobody ever gives ('-1')" in text
-    assert "answer='answer', truth='truth'. Labels: '" in text
+    assert "--answer 'answer', --truth 'truth'. Labels: '" in text
     data = json.loads(cli(*command, "--na-values", "-1", "--json")[1])["data"]
     assert data["n_answers"] == 224 and "nobody" not in str(data["remarks"])
 

@@ -286,7 +286,7 @@ def test_the_eleven_models_are_not_told_to_vote(data):
     file = data / "llm" / "llm-confidence-correct.csv"
     table = ct.read_errors(file, target=["qset", "question_id"], reader="llm", correct="correct")
     with notes_only():
-        chosen = ct.select_team(table.query("qset != 'halu_eval_qa'"), fails="vote", rng=0)
+        chosen = ct.select_team(table.query("qset != 'halu_eval_qa'"), fails="majority", rng=0)
     assert chosen.better != "team" and chosen.n_repeated > chosen.n_mended
 
 
