@@ -16,7 +16,6 @@ from corrtom._dependence.irt import fit_notes, fitted
 from corrtom._dependence.irt_likelihood import Fit
 from corrtom._dependence.team_arrays import kernels_for
 from corrtom._intervals.resampling import Resampling
-from corrtom._tables.labels import Coded
 from corrtom._tables.matrix import Answers, batches
 
 # Fewer copies than this would add noise to the fit that the null does not allow for.
@@ -179,6 +178,8 @@ def _one_sample_at_a_time(answers: Answers, is_held: BoolArray) -> Answers:
     turn = (np.cumsum(is_held) - 1)[answers.source]
     if n_copies < n_held:
         turn = (turn + answers.target) % n_held
-    copy, entry = np.nonzero([is_kept | (turn == own) for own in range(n_copies)])
-    target = np.unique(copy * answers.n_targets + answers.target[entry], return_inverse=True)[1]
-    return Answers.of(target, Coded(answers.source[entry], answers.labels), answers.wrong[entry])
+    copies = [np.flatnonzero(is_kept | (turn == own)) for own in range(n_copies)]
+    sizes = np.concatenate([np.bincount(answers.target[entries]) for entries in copies])
+    starts, entries = np.append(0, sizes[sizes > 0].cumsum()), np.concatenate(copies)
+    wrong = answers.wrong[entries]
+    return Answers(starts, answers.source[entries], wrong, np.ones_like(wrong), answers.labels)

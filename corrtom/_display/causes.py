@@ -44,7 +44,7 @@ _Blocks = list[str | pd.DataFrame]
 _DIFFICULTY, _BLIND_SPOTS = "Why they fail together", "Blind spots beyond hard targets"
 _SHOWN_ROWS, _LEAST_DRAWN = 8, 4
 # So many null tables lie beyond the critical value, which costs a test very little of its power.
-_TABLES_IN_TAIL, _MOST_NULL_TABLES = 20, 999
+_TABLES_IN_TAIL, _MOST_NULL_TABLES = 10, 999
 # The report stays quick; excess_test itself takes more.
 _MOST_READERS, _MOST_CELLS = 100, 3_000_000
 _MOST_WHOLE_CELLS, _KEPT_SAMPLES = 1_000_000, 5
