@@ -2,7 +2,7 @@
 
 A target's log posterior at a node is `base` + pull * node, where `base` depends only on who
 answered and the pull is the summed slope of those who erred. Large tables use the compiled twins in
-irt_kernels.py, which skip the nodes where a posterior is negligible.
+irt_kernels.py.
 """
 
 from typing import Any, NamedTuple
@@ -11,6 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from corrtom._core.types import FloatArray, IntArray
+
+# A log density, below its peak. Most nodes are beyond it, and their exponentials are dear.
+_NEGLIGIBLE = -30
 
 
 class Data(NamedTuple):
@@ -66,5 +69,5 @@ class PlainSums:
         logs = terms @ np.vstack([model.log_prior, model.nodes, -model.softplus])
         log_peak = logs.max(axis=1)
         logs -= log_peak[:, None]
-        density = np.exp(np.maximum(logs, -50, out=logs), out=logs)  # underflow is slow
+        density = np.exp(logs, out=np.zeros_like(logs), where=logs > _NEGLIGIBLE)
         return density, density.sum(axis=1), log_peak

@@ -17,14 +17,20 @@ _SETTLED = 0.02
 
 
 class Choices(NamedTuple):
-    """A row of features per candidate, in order of target."""
+    """A row of features per candidate, in order of pattern. Like targets may share a pattern."""
 
     # Dense or sparse.
     features: Any
-    target: IntArray
-    # By target: its first row, and the row of its truth.
+    pattern: IntArray
+    # By pattern: its first row.
     start: IntArray
+    # By target: the row of its truth.
     chosen: IntArray
+
+    def weighed(self, weights: Any) -> tuple[Any, Any]:
+        """The targets' weights, summed by the row of their truth and by their pattern."""
+        by_row = np.bincount(self.chosen, weights, len(self.pattern))
+        return by_row, np.bincount(self.pattern, by_row)
 
 
 class Prior(NamedTuple):
@@ -63,15 +69,18 @@ def _moderation(
 
     It is MacKay's, at half the typical variance of the log odds: the prior has shrunk them already.
     """
-    information = weights @ (1 - np.bincount(choices.target, np.exp(2 * log_chance))) / 2
+    doubt = 1 - np.bincount(choices.pattern, np.exp(2 * log_chance))
+    information = choices.weighed(weights)[1] @ doubt / 2
     variance = n_determined / (information + 1)
     return float((1 + np.pi / 8 * variance / 2) ** -0.5)
 
 
 def _log_chances(choices: Choices, coefficients: FloatArray) -> FloatArray:
     scores = choices.features @ coefficients
-    scores -= np.maximum.reduceat(scores, choices.start)[choices.target]
-    return np.asarray(scores - np.log(np.bincount(choices.target, np.exp(scores)))[choices.target])
+    scores -= np.maximum.reduceat(scores, choices.start)[choices.pattern]
+    return np.asarray(
+        scores - np.log(np.bincount(choices.pattern, np.exp(scores)))[choices.pattern]
+    )
 
 
 def _derivatives(
@@ -79,11 +88,11 @@ def _derivatives(
 ) -> tuple[FloatArray, FloatArray]:
     """The gradient of the log likelihood, and its negated Hessian."""
     features, n_rows = choices.features, len(chance)
-    expected = weights[choices.target] * chance
-    residual = -expected
-    residual[choices.chosen] += weights
-    by_target = (np.sqrt(weights)[choices.target] * chance, np.arange(n_rows))
-    means = sparse.csr_array((*by_target, np.append(choices.start, n_rows))) @ features
+    observed, totals = choices.weighed(weights)
+    expected = totals[choices.pattern] * chance
+    residual = observed - expected
+    by_pattern = (np.sqrt(totals)[choices.pattern] * chance, np.arange(n_rows))
+    means = sparse.csr_array((*by_pattern, np.append(choices.start, n_rows))) @ features
     scaled = features * np.sqrt(expected)[:, None]
     information = scaled.T @ scaled - means.T @ means
     return residual @ features, information.toarray() if sparse.issparse(means) else information

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
-from corrtom._core.hashing import Hashes, hashed, hashed_names, signatures
+from corrtom._core.hashing import Hashes, examples, hashed, hashed_names, signatures
 from corrtom._core.progress import progress
 from corrtom._core.types import BoolArray, FloatArray, IntArray
 from corrtom._intervals.folds import folds
@@ -123,7 +124,10 @@ def reader_weights(design: Design, coefficients: Coefficients) -> FloatArray:
 
 @dataclass(frozen=True)
 class _Training:
-    """The labelled targets, with features: overall, intercepts, voters, then any confidences."""
+    """Features of labelled targets: overall, intercepts, voters, then any confidences.
+
+    Targets with the same answers are one pattern, and share their rows.
+    """
 
     choices: Choices
     group: IntArray
@@ -141,12 +145,15 @@ class _Training:
         cls, votes: Votes, inputs: Inputs, targets: IntArray, lots: Hashes, n_common: int
     ) -> "_Training":
         tally = inputs.tally
-        true_row = tally.rows_of(targets, votes.truth[targets])
         target = places(targets, votes.n_targets)[tally.target]
         rows = np.flatnonzero(target >= 0)
-        new_row = places(rows, len(tally))
-        given = _rows_of(inputs.ballots.given, new_row, len(rows))
+        given = _rows_of(inputs.ballots.given, places(rows, len(tally)), len(rows))
         weighed = _busiest(given, hashed(lots[target[rows]], tally.n_votes[rows]))
+
+        distinct, pattern = _patterns(votes, targets)
+        is_kept = places(distinct, len(targets))[target[rows]] >= 0
+        rows, given = rows[is_kept], given[is_kept]
+        new_row = places(rows, len(tally))
         overall = np.column_stack([feature[rows] for feature in inputs.features()])
         shared = np.hstack([overall, np.eye(n_common + 2)[inputs.kind[rows]]])
         own = given[:, weighed]
@@ -158,9 +165,10 @@ class _Training:
         groups = [_FREE, _ACCURACIES, _INTERCEPT, _FREE, _VOTER, _FREE, _CONFIDENCE, _LEADER]
         is_sparse = len(rows) * len(weighed) > max(100_000, 40 * own.nnz)
         features = _beside(sparse.csr_array(shared) if is_sparse else shared, own)
-        start, chosen = new_row[tally.start[targets]], new_row[true_row]
+        start = new_row[tally.start[targets[distinct]]]
+        chosen = new_row[tally.rows_of(targets[distinct[pattern]], votes.truth[targets])]
         return cls(
-            choices=Choices(features, target[rows], start, chosen),
+            choices=Choices(features, pattern[target[rows]], start, chosen),
             group=np.repeat(groups, sizes),
             ends=np.cumsum(sizes)[[1, 3, 4, 5, 6]],
             given=given,
@@ -179,8 +187,7 @@ class _Training:
             # Targets that err together are worth fewer.
             worth = 1 / design_effect(self.cluster[is_used], self.accuracy[is_used])
             prior = Prior(self.group, _DEVIATION**2, _STRENGTH)
-            weights = np.where(is_used, worth, 0.0)
-            found = fit_logit(self.choices._replace(features=features), weights, prior)
+            found = fit_logit(self.choices._replace(features=features), worth * is_used, prior)
         overall, intercept, own, sure, own_sure, lead = np.split(found, self.ends)
         by_voter, confidence = lead * leader, np.full(len(leader), sure.sum())
         by_voter[self.weighed] += own
@@ -189,12 +196,21 @@ class _Training:
 
     def _leader(self, is_used: BoolArray) -> FloatArray:
         """By voter: 1 for the one most clearly above the average accuracy, shared in a tie."""
-        is_truth = np.zeros(len(self.choices.target))
-        is_truth[self.choices.chosen] = is_used
-        right, answered = (self.given.T @ np.array([is_truth, is_used[self.choices.target]]).T).T
+        n_true, n_used = self.choices.weighed(is_used)
+        right, answered = (self.given.T @ np.array([n_true, n_used[self.choices.pattern]]).T).T
         average = right.sum() / max(answered.sum(), 1)
         lead = np.round((right - average * answered) / np.sqrt(answered + 1), 9)
         return (lead == lead.max()) / np.sum(lead == lead.max())
+
+
+def _patterns(votes: Votes, targets: IntArray) -> tuple[IntArray, IntArray]:
+    """The places of some targets that all differ, and which of those each target is like."""
+    target = places(targets, votes.n_targets)[votes.target.codes]
+    rows = np.flatnonzero(target >= 0)
+    score = 0 if votes.score is None else votes.score[rows]
+    answers = hashed(votes.source.codes[rows], votes.answer[rows], score)
+    codes = pd.factorize(signatures(target[rows], answers, len(targets)))[0]
+    return np.unique(examples(codes)[codes], return_inverse=True)
 
 
 def _rows_of(given: sparse.coo_array, new_row: IntArray, n_rows: int) -> sparse.csc_array:

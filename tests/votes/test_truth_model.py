@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import sparse
 from statsmodels.discrete.discrete_model import Logit
 
+import corrtom as ct
 from corrtom._tables.votes import Votes
-from corrtom._votes import logit
+from corrtom._votes import logit, truth_model
 from corrtom._votes.features import Overall, designed
 from corrtom._votes.tally import OTHER
 from corrtom._votes.truth_model import predict_truths
@@ -33,6 +35,25 @@ def test_two_candidates_and_a_flat_prior_give_logistic_regression(kind, monkeypa
     flat = logit.Prior(np.zeros(3, int), np.array([1e9]), np.array([1e9]))
     found = logit.fit_logit(choices, 1.0 * (np.arange(400) < 300), flat)
     assert found == pytest.approx(Logit(second[:300], gaps[:300]).fit(disp=0).params, abs=1e-3)
+
+
+@pytest.mark.parametrize("confidence", [None, "sure"])
+def test_merging_like_targets_changes_no_probability(confidence, monkeypatch):
+    rng, target = np.random.default_rng(0), np.arange(900) // 3
+    truth = rng.integers(3, size=300)[target]
+    is_right = rng.random(900) < 0.7
+    columns = {
+        "target": target,
+        "reader": np.arange(900) % 3,
+        "answer": np.where(is_right, truth, rng.integers(3, size=900)),
+        "truth": truth,
+        "sure": np.where(rng.random(900) < 0.3 + 0.5 * is_right, 0.9, 0.6),
+    }
+    votes = Votes.of(ct.as_errors(pd.DataFrame(columns), confidence=confidence))
+    assert len(truth_model._patterns(votes, np.arange(300))[0]) < 200
+    merged = predicted(votes).probability
+    monkeypatch.setattr(truth_model, "_patterns", lambda _, x: 2 * [np.arange(len(x))])
+    assert merged == pytest.approx(predicted(votes).probability, abs=1e-9)
 
 
 def test_a_clusters_truths_do_not_move_its_own_probabilities():
