@@ -231,9 +231,15 @@ WORLDS = [
     ),
     selection("6 whole clusters of 25 labelled", Panel(1000, UNEQUAL, 25, n_labels=150), "false"),
     selection(
+        "200 random labels in a sparse crowd",
+        Panel(1000, (-1.5,) * 12, missing=0.75, n_labels=200),
+        "false",
+    ),
+    # However they were chosen, a vote errs far less on their twelve answers than on three.
+    selection(
         "random gold questions that all answer, and others that few do",
         Panel(1000, (-1.5,) * 12, missing=0.75, n_labels=200, labelling="gold"),
-        "false",
+        "true",
     ),
     selection(
         "100 labels, mostly on disputes",
