@@ -90,8 +90,8 @@ def _unweighted(found: Labelling, is_declared: bool) -> str:
         return f"The labelled targets are no random sample, and cannot be weighted here. {remedy}"
     return Conclusion(
         "labels.selective",
-        f"The labelled targets are not like the rest: {found.evidence}. {remedy} accuracy() allows "
-        "for that, as do n_eff() and joint_failure() with unlabelled='use'.",
+        f"The labelled targets are not like the rest: {found.evidence}. {remedy} accuracy(), "
+        "n_eff() and joint_failure() allow for that with unlabelled='use'.",
     )
 
 
