@@ -41,6 +41,13 @@ KNOWN_MISSES = [
         "allow for refitting that line. The interval of its gap from the fitted score does cover.",
     ),
     Miss(
+        "panels",
+        "panel: one of 40 leads, on 150 targets",
+        "select_team.best_single",
+        "all the targets find the leader more often than half of them do. So the held-out gap "
+        "flatters the team against the named reader, by two points, and the misses are on that side.",
+    ),
+    Miss(
         "dependence",
         "groups that differ in slope and accuracy, lumpy difficulty",
         "group_test",
