@@ -135,7 +135,7 @@ def score_legend(result: Accuracy) -> str:
 
 def _with_limits(rows: FloatArray) -> list[str]:
     """With enough places to show the typical interval's width."""
-    width = pd.Series(rows[:, 2] - rows[:, 1]).median()
+    width = pd.Series(rows[:, 2] - rows[:, 1]).dropna().median()
     places = int(np.clip(np.ceil(np.log10(7 / width)), 0, 12)) if width > 0 else 2
     show = f"{{:z,.{places}f}}".format
     return ["undefined" if np.isnan(x) else f"{show(x)} ({span(a, b, show)})" for x, a, b in rows]

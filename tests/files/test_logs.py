@@ -46,9 +46,10 @@ def test_an_error_that_was_scored_counts_as_in_inspect_and_fallbacks_are_named(f
 
     log = read_eval_log(fresh_logs / "errored" / "run.eval", header_only=True)
     table = ct.read_inspect(fresh_logs / "errored")
-    assert (
-        1 - table.to_frame().error.mean() == log.results.scores[0].metrics["accuracy"].value == 0.5
-    )
+    assert table.to_frame().error.mean() == 0.5
+    # Older versions of Inspect leave that sample out of their own figure.
+    own = log.results.scores[0]
+    assert own.metrics["accuracy"].value == {4: 1 / 2, 3: 2 / 3}[own.scored_samples]
     assert list(table.remarks.values()) == [1, 1] and "'b' stood in for 'a'" in str(table.remarks)
 
 

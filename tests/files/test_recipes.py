@@ -102,6 +102,8 @@ def table_by(recipe):
     return options.load_table(arguments.sources, arguments)
 
 
+# pyreadstat 1.2 draws it from pandas 2.
+@pytest.mark.filterwarnings("ignore:ChainedAssignmentError:FutureWarning")
 @pytest.mark.parametrize("tool", WRITERS | RECIPES)
 def test_a_recipe_reads_its_tools_export(tool, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
