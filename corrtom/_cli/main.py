@@ -39,6 +39,8 @@ def as_program() -> int:
     """`main`, in a process of its own, where signals and the garbage collector are ours to set."""
     # Imports make many objects and no garbage; searching them takes a tenth of a small report.
     gc.set_threshold(200_000)
+    # Once it has freed a block so large, glibc reuses smaller ones and does not map each anew.
+    bytes(30 * 2**20)
     signal.signal(signal.SIGTERM, _terminate)
     status = main()
     gc.freeze()
