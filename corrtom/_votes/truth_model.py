@@ -187,7 +187,8 @@ class _Training:
             # Targets that err together are worth fewer.
             worth = 1 / design_effect(self.cluster[is_used], self.accuracy[is_used])
             prior = Prior(self.group, _DEVIATION**2, _STRENGTH)
-            found = fit_logit(self.choices._replace(features=features), worth * is_used, prior)
+            weights = np.where(is_used, worth, 0.0)
+            found = fit_logit(self.choices._replace(features=features), weights, prior)
         overall, intercept, own, sure, own_sure, lead = np.split(found, self.ends)
         by_voter, confidence = lead * leader, np.full(len(leader), sure.sum())
         by_voter[self.weighed] += own
