@@ -79,9 +79,9 @@ class TeamSelection(Result):
     def _shown(self) -> pd.DataFrame:
         rows = self.comparisons
         columns = {
-            "against choosing the": rows.term,
-            "which fails": rows.failure.map(percent),
-            "team less that": rows.estimate.map(percent),
+            "rival choice": rows.term,
+            "rival fails": rows.failure.map(percent),
+            "team minus rival": rows.estimate.map(percent),
             "interval": spans(rows.conf_low, rows.conf_high),
         }
         return pd.DataFrame(columns)
